@@ -1,0 +1,70 @@
+"""The piece of an image that algorithms work on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from napari_sslm._types import Array, Window
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One time point, or a window of one, in memory. A 2-D image has a z axis of length 1."""
+
+    values: Array
+    """float32 (C, Z, Y, X), C-ordered and finite everywhere."""
+    valid: Array
+    """bool (Z, Y, X): the pixels that take part."""
+    spacing: tuple[float, ...]
+    """Pixel size along z, y and x."""
+    origin: tuple[int, ...] = (0, 0, 0)
+    """Index of the first pixel in the whole image."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.valid.shape
+
+    @property
+    def ndim(self) -> int:
+        return 2 if self.shape[0] == 1 else 3
+
+    @property
+    def window(self) -> Window:
+        """Where the frame lies in the whole image."""
+        return tuple(slice(start, start + side) for start, side in zip(self.origin, self.shape, strict=True))
+
+    def pixels(self, length: float) -> tuple[float, ...]:
+        """A physical length in pixels along z, y and x; 0 along an axis of length 1."""
+        return in_pixels(length, self.spacing, self.shape)
+
+    def crop(self, window: Window) -> Self:
+        """The part inside `window`, which counts from this frame's first pixel."""
+        return replace(
+            self,
+            values=np.ascontiguousarray(self.values[(slice(None), *window)]),
+            valid=np.ascontiguousarray(self.valid[window]),
+            origin=tuple(start + part.start for start, part in zip(self.origin, window, strict=True)),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Flat indices of `count` random valid pixels in rising order, or of all if there are no more."""
+        available = int(np.count_nonzero(self.valid))
+        if available <= count:
+            return np.flatnonzero(self.valid)
+        if available * 8 < self.valid.size:
+            return np.sort(rng.choice(np.flatnonzero(self.valid), count))
+        tried = np.sort(rng.integers(self.valid.size, size=count * self.valid.size // available))
+        return tried[self.valid.ravel()[tried]]
+
+
+def in_pixels(length: float, spacing: tuple[float, ...], shape: tuple[int, ...]) -> tuple[float, ...]:
+    """A physical length in pixels along each axis; 0 along an axis of length 1."""
+    return tuple(length / step if side > 1 else 0.0 for step, side in zip(spacing, shape, strict=True))
+
+
+def bounding_box(mask: Array) -> Window:
+    """The smallest window that holds every true pixel of a (Z, Y, X) mask; it is empty if there is none."""
+    plane = mask.any(0)
+    spans = [np.flatnonzero(hits) for hits in (mask.any((1, 2)), plane.any(1), plane.any(0))]
+    return tuple(slice(int(span[0]), int(span[-1]) + 1) if len(span) else slice(0, 0) for span in spans)

@@ -1,0 +1,117 @@
+"""An image with everything that is known about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_sslm._types import Array, Window
+from napari_sslm.image.axes import Axes
+from napari_sslm.image.fill import border_fill
+from napari_sslm.image.frame import Frame, bounding_box
+from napari_sslm.image.placement import Placement
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image:
+    """Pixels, axes, spacing, mask and placement, as `as_image` makes them. Making one reads no pixels."""
+
+    data: Any
+    """(T, C, Z, Y, X) in the source's dtype: a NumPy view or a dask array."""
+    axes: Axes
+    placement: Placement
+    """Of the source's axes, less the last one if `rgb`."""
+    spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
+    """Along z, y and x, in `unit`."""
+    unit: str | None = None
+    calibrated: bool = False
+    """Whether the spacing was given rather than assumed."""
+    mask: Any = None
+    """bool (T, Z, Y, X), or None."""
+    fill: Array | None = None
+    """The value, per channel, of a constant fill that `read` leaves out of a lazy image."""
+    rgb: bool = False
+    placed: bool = False
+    """Whether the placement came with the source, as a layer's or a file's does."""
+    name: str = "image"
+    channel_names: tuple[str, ...] = ()
+    """Empty unless the channels have names."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """The layer's metadata, or what a file's reader leaves for its writer."""
+    level: int = 0
+    pyramid: tuple[Any, ...] = ()
+    """Every level of a multiscale source, laid out as the user's."""
+
+    def __repr__(self) -> str:
+        return f"Image({self.name!r}, shape={self.axes.shape}, channels={self.n_channels}, times={self.n_times})"
+
+    @property
+    def n_times(self) -> int:
+        return int(self.data.shape[0])
+
+    @property
+    def n_channels(self) -> int:
+        return int(self.data.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(Z, Y, X)."""
+        return tuple(self.data.shape[2:])
+
+    @property
+    def ndim(self) -> int:
+        return 2 if self.shape[0] == 1 else 3
+
+    @property
+    def lazy(self) -> bool:
+        return not isinstance(self.data, np.ndarray)
+
+    @property
+    def finest(self) -> float:
+        """The size of a pixel along its finest axis."""
+        return min(self.spacing[-self.ndim :])
+
+    @property
+    def whole(self) -> Window:
+        return tuple(slice(0, side) for side in self.shape)
+
+    @cached_property
+    def box(self) -> Window:
+        """The window outside which everything is masked at all times."""
+        return bounding_box(self.mask.any(0)) if isinstance(self.mask, np.ndarray) else self.whole
+
+    @property
+    def label_placement(self) -> Placement:
+        """The placement of an array of ``axes.label_shape``."""
+        channel = self.axes.channel
+        return self.placement if channel is None or self.rgb else self.placement.without_axis(channel)
+
+    def for_layer(self, array: Any) -> tuple[Any, Placement]:
+        """An array of ``axes.label_shape`` as a layer that lies on this image must hold it, and its placement.
+
+        napari aligns layers by their last axes, so a channel axis behind another axis stays, as one slice that spans
+        all the channels.
+        """
+        channel = self.axes.channel
+        if not channel or self.rgb:
+            return array, self.label_placement
+        factors = np.ones(self.placement.ndim)
+        factors[channel] = self.n_channels
+        return array[(*[slice(None)] * channel, None)], self.placement.coarsened(factors)
+
+    def read(self, time: int = 0, window: Window | None = None) -> Frame:
+        """Load one time point, or a window of it, as a fresh copy. Non-finite pixels become 0 and invalid."""
+        window = window or self.whole
+        with np.errstate(over="ignore"):
+            values = np.asarray(self.data[(time, slice(None), *window)]).astype(np.float32, order="C")
+        valid = np.ones(values.shape[1:], bool)
+        if self.mask is not None:
+            valid &= np.asarray(self.mask[(time, *window)])
+        if self.data.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+            valid &= finite.all(0)
+            values[~finite] = 0
+        if self.fill is not None:
+            valid &= ~border_fill(values, self.fill)
+        return Frame(values, valid, self.spacing, tuple(part.start for part in window))

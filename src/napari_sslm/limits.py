@@ -1,0 +1,11 @@
+"""The sizes past which input is refused."""
+
+MAX_CLASSES = 64
+MAX_CLASS_ID = 65_535
+MAX_CHANNELS = 256
+MAX_CODES = 65_536
+"""Codewords in all the codebooks of one model together."""
+MAX_RESULT_BYTES = 16 << 30
+"""Labels plus probabilities of a result that is held in memory."""
+MAX_MODEL_BYTES = 512 << 20
+"""A model file, packed or unpacked."""

@@ -1,0 +1,2 @@
+name: napari-sslm
+display_name: SSLM

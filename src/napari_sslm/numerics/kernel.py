@@ -1,0 +1,16 @@
+"""The decorator of every compiled loop."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, serial and without the GIL, and keep the machine code on disk.
+
+    Each new dtype or memory order of an argument compiles again, so callers pass C-ordered arrays of one dtype.
+    """
+    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(function))

@@ -1,0 +1,39 @@
+"""Progress reports and cancellation, without a callback argument on every function."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from napari_sslm._types import Array
+
+
+class Cancelled(Exception):
+    """Raised by a listener to stop the work that reports to it."""
+
+
+class Progress(NamedTuple):
+    """What is being done, the finished share of that step, and optionally a picture of it."""
+
+    step: str
+    fraction: float = 0.0
+    picture: Array | None = None
+
+
+_listener: ContextVar[Callable[[Progress], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Callable[[Progress], None] | None) -> Iterator[None]:
+    """Send the reports of the enclosed work to `listener`, which may be called from any thread."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(step: str, fraction: float = 0.0, picture: Array | None = None) -> None:
+    """Tell the listener, if there is one. Long loops call this at least twice a second."""
+    if listener := _listener.get():
+        listener(Progress(step, fraction, picture))
