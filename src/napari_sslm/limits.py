@@ -9,3 +9,5 @@ MAX_RESULT_BYTES = 16 << 30
 """Labels plus probabilities of a result that is held in memory."""
 MAX_MODEL_BYTES = 512 << 20
 """A model file, packed or unpacked."""
+MAX_FILE_BYTES = 16 << 30
+"""The voxels of a compressed scan, which can only be read whole."""
