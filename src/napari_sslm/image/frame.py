@@ -48,14 +48,24 @@ class Frame:
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """Flat indices of `count` random valid pixels in rising order, or of all if there are no more."""
-        available = int(np.count_nonzero(self.valid))
-        if available <= count:
-            return np.flatnonzero(self.valid)
-        if available * 8 < self.valid.size:
-            return np.sort(rng.choice(np.flatnonzero(self.valid), count))
-        tried = np.sort(rng.integers(self.valid.size, size=count * self.valid.size // available))
-        return tried[self.valid.ravel()[tried]]
+        """See `draw_valid`."""
+        return draw_valid(self.valid, count, rng)
+
+
+def draw_valid(valid: Array, count: int, rng: np.random.Generator) -> Array:
+    """Flat indices of about `count` random true pixels in rising order, or of all if there are no more."""
+    available = int(np.count_nonzero(valid))
+    if available <= count:
+        return np.flatnonzero(valid)
+    if available * 8 < valid.size or count < 100:
+        return np.flatnonzero(valid)[_spread(available, count, rng)]
+    tried = _spread(valid.size, count * valid.size // available, rng)
+    return tried[valid.ravel()[tried]]
+
+
+def _spread(total: int, count: int, rng: np.random.Generator) -> Array:
+    """One random index below `total` from each of `count` equal runs."""
+    return np.minimum(((np.arange(count) + rng.random(count)) * (total / max(count, 1))).astype(np.int64), total - 1)
 
 
 def in_pixels(length: float, spacing: tuple[float, ...], shape: tuple[int, ...]) -> tuple[float, ...]:

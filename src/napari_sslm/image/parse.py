@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from napari_sslm.image.axes import Axes, AxisChoice, looks_rgb
+from napari_sslm.image.frame import bounding_box
 from napari_sslm.image.placement import Placement
 from napari_sslm.image.source import Image
 from napari_sslm.image.units import conversion, length_unit
@@ -76,16 +77,17 @@ def as_image(
 
 
 def as_images(sources: Any, *, spacings: Any = None, masks: Any = None, **options: Any) -> list[Image]:
-    """A list of images, each with its own spacing and mask. Anything but a list or tuple is one image."""
-    if not isinstance(sources, list | tuple):
-        return [as_image(sources, spacing=spacings, mask=masks, **options)]
+    """A list of images, each with its own entry of `spacings` and `masks`. Anything but a list or tuple is one."""
+    single = not isinstance(sources, list | tuple)
+    sources = [sources] if single else sources
     if not sources:
         raise ValueError("the list of images is empty; give at least one")
-    spacings, masks = one_each(spacings, sources, "spacings"), one_each(masks, sources, "masks")
-    return [
-        as_image(source, spacing=spacing, mask=mask, **options)
-        for source, spacing, mask in zip(sources, spacings, masks, strict=True)
-    ]
+    each = {
+        name: [values] if single else one_each(values, sources, name + "s")
+        for name, values in (("spacing", spacings), ("mask", masks))
+        if values is not None
+    }
+    return [as_image(source, **options | {name: each[name][i] for name in each}) for i, source in enumerate(sources)]
 
 
 def one_each(values: Any, images: Sequence[Any], what: str) -> list[Any]:
@@ -225,9 +227,11 @@ def _with_mask(image: Image, mask: Any) -> Image:
         inside = abs(inside) > 0
     if image.mask is not None:
         inside = inside & image.mask
-    if isinstance(inside, np.ndarray) and not inside.any():
+    if not isinstance(inside, np.ndarray):
+        return replace(image, mask=inside)
+    if not inside.any():
         raise ValueError("the mask is empty: it is 0 everywhere, so no pixel is left to segment")
-    return replace(image, mask=inside)
+    return replace(image, mask=inside, mask_box=bounding_box(inside[0] if len(inside) == 1 else inside.any(0)))
 
 
 def _misfit(placement: Placement, shape: tuple[int, ...], image: Image) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from napari_sslm._types import Array, Window
 from napari_sslm.image.axes import Axes
 from napari_sslm.image.fill import border_fill
-from napari_sslm.image.frame import Frame, bounding_box
+from napari_sslm.image.frame import Frame
 from napari_sslm.image.placement import Placement
 
 
@@ -30,8 +29,10 @@ class Image:
     """Whether the spacing was given rather than assumed."""
     mask: Any = None
     """bool (T, Z, Y, X), or None."""
+    mask_box: Window | None = None
+    """The bounding box of the user's mask, if that is in memory."""
     fill: Array | None = None
-    """The value, per channel, of a constant fill that `read` leaves out of a lazy image."""
+    """The value, per channel, of a constant fill that `read` leaves out of each window."""
     rgb: bool = False
     placed: bool = False
     """Whether the placement came with the source, as a layer's or a file's does."""
@@ -77,10 +78,10 @@ class Image:
     def whole(self) -> Window:
         return tuple(slice(0, side) for side in self.shape)
 
-    @cached_property
+    @property
     def box(self) -> Window:
-        """The window outside which everything is masked at all times."""
-        return bounding_box(self.mask.any(0)) if isinstance(self.mask, np.ndarray) else self.whole
+        """The window that is worked on, as if the image were cropped to it."""
+        return self.mask_box or self.whole
 
     @property
     def label_placement(self) -> Placement:

@@ -1,0 +1,140 @@
+"""From codes to class probabilities.
+
+The score of class k is ``offset[k] + sum over terms of blur(sum over codebooks of table[code, k])``. Wide blurs run on
+coarse cells and are interpolated down; rounds of mean-field smoothing may follow at any level.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.codebooks.codes import Codes, Grid
+from napari_sslm.limits import MAX_CLASSES
+from napari_sslm.numerics.pyramid import upsample
+from napari_sslm.numerics.softmax import softmax
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One table, (n_codes, K), and the physical deviation of its blur."""
+
+    table: Array
+    scale: float = 0.0
+    floor: float = 0.0
+    """If positive, no class scores more than this below the best in any cell, so that odd spots cannot outvote."""
+
+    def __post_init__(self) -> None:
+        if self.table.ndim != 2 or self.scale < 0 or self.floor < 0:
+            raise ValueError("a table of class scores is malformed")
+
+    def evaluate(self, codes: Codes) -> Array:
+        """(K, Z, Y, X) on the cells of the level that suits the scale."""
+        level = codes.grid.level(self.scale)
+        sums = codes.lookup(self.table, level)
+        if self.floor:
+            sums -= sums.max(0)
+            np.maximum(sums, -self.floor * codes.presence(level), out=sums)
+        return codes.smooth(sums, self.scale, level)
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Mean-field rounds in which a class gains `weight` times its probability in the neighbourhood."""
+
+    weight: float
+    rounds: int
+    scale: float = 0.0
+    """Physical deviation of the neighbourhood; 0 means each direct neighbour."""
+    grain: float = 0.0
+    """Physical size of the cells on which it runs."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.rounds <= 100 or self.scale < 0 or self.grain < 0:
+            raise ValueError("the smoothing is malformed")
+
+    def reach(self, grid: Grid) -> Array:
+        """Each round's pull is weaker than the last, so far fewer neighbourhoods than `rounds` have any effect."""
+        if not self.scale:
+            return np.array(grid.cell(grid.level(self.grain))) * self.rounds
+        return grid.reach(self.scale * (1 + self.rounds**0.5) / 2, grid.level(self.grain))
+
+    def apply(self, scores: Array, codes: Codes) -> Array:
+        level = codes.grid.level(self.grain)
+        presence, pulled = codes.presence(level), scores
+        for _ in range(self.rounds):
+            pulled = scores + self.weight * codes.smooth(softmax(pulled, presence), self.scale, level)
+        return pulled
+
+    def settle(self, scores: Array, codes: Codes, gain: float) -> Array:
+        """Probabilities after the rounds with direct neighbours, of which nearer ones pull harder."""
+        pull = [self.weight * codes.grid.finest / step for step in codes.grid.spacing]
+        belief = softmax(scores, codes.presence(0))
+        for left in range(self.rounds, 0, -1):
+            belief = softmax(scores, codes.presence(0), belief=belief, pull=pull, gain=gain if left == 1 else 1)
+        return belief
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """Everything that is needed to score K classes, given codes."""
+
+    terms: tuple[Term, ...]
+    offset: Array
+    smoothing: tuple[Smoothing, ...] = ()
+    gain: float = 1.0
+    """What final scores are multiplied by, so that probabilities are as sure as the labels are right."""
+
+    def __post_init__(self) -> None:
+        shapes = {term.table.shape for term in self.terms}
+        if len(shapes) != 1 or shapes.pop()[1:] != self.offset.shape or not 1 <= len(self.offset) <= MAX_CLASSES:
+            raise ValueError("the tables of class scores do not fit together")
+        if not self.gain > 0:
+            raise ValueError("the decoder's gain must be positive")
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.offset)
+
+    def reordered(self, order: Array) -> Self:
+        terms = tuple(replace(term, table=term.table[:, order]) for term in self.terms)
+        return replace(self, terms=terms, offset=self.offset[order])
+
+    def top_level(self, grid: Grid) -> int:
+        return max(grid.level(size) for size in [t.scale for t in self.terms] + [s.grain for s in self.smoothing])
+
+    def reach(self, grid: Grid) -> Array:
+        """How many pixels away a code can affect a pixel's probabilities, along z, y and x."""
+        furthest = np.max([grid.reach(term.scale, grid.level(term.scale)) for term in self.terms], 0)
+        return furthest + sum(step.reach(grid) for step in self.smoothing)
+
+    def scores(self, codes: Codes, level: int = 0) -> Array:
+        """(K, Z, Y, X) scores on the cells of `level`, from the terms and smoothing of that level and coarser ones."""
+        grid, total, reached = codes.grid, None, 0
+        for now in range(max(self.top_level(grid), level), level - 1, -1):
+            terms = [term for term in self.terms if grid.level(term.scale) == now]
+            steps = [step for step in self.smoothing if step.scale and grid.level(step.grain) == now]
+            if not (terms or steps or now == level):
+                continue
+            if total is None:
+                total = np.empty((self.n_classes, *codes.cells(now)), np.float32)
+                total[:] = self.offset[:, None, None, None]
+            else:
+                ratio = [a // b for a, b in zip(grid.cell(reached), grid.cell(now), strict=True)]
+                total = upsample(total, ratio, codes.cells(now))
+            for term in terms:
+                total += term.evaluate(codes)
+            for step in steps:
+                total = step.apply(total, codes)
+            reached = now
+        assert total is not None
+        return total
+
+    def decode(self, codes: Codes) -> Array:
+        """float32 (K, Z, Y, X) probabilities, 0 at invalid pixels."""
+        scores = self.scores(codes)
+        for step in self.smoothing:
+            if not step.scale:
+                return step.settle(scores, codes, self.gain)
+        return softmax(scores, codes.presence(0), gain=self.gain)

@@ -1,0 +1,1 @@
+"""Codebooks give each pixel one of a few hundred codes; `Codebook` holds several side by side."""

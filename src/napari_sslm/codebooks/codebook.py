@@ -1,0 +1,169 @@
+"""The first learned stage: several quantisers side by side, and the scale of values and pixels they expect."""
+
+import hashlib
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.adapt.levels import Levels, correction_for
+from napari_sslm.adapt.pixel_size import PixelSize
+from napari_sslm.adapt.prepared import Prepared
+from napari_sslm.adapt.survey import Survey, survey
+from napari_sslm.codebooks.codes import Codes, Grid
+from napari_sslm.codebooks.kinds import ON_PIXELS, distinct_kinds, fit_quantiser
+from napari_sslm.codebooks.protocol import Quantiser, share_out
+from napari_sslm.codebooks.regrid import FILL_REACH, filled, from_grid, on_grid
+from napari_sslm.image import Frame, Image, as_image
+from napari_sslm.limits import MAX_CODES
+from napari_sslm.progress import report
+from napari_sslm.settings import Settings
+from napari_sslm.threads import parallel_map, serial_blas
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Codebook:
+    """What turns an image into codes. Make one with `learn_codebook`."""
+
+    settings: Settings
+    levels: Levels
+    pixel_size: PixelSize
+    channel_names: tuple[str, ...]
+    name: str
+    """The image it was learned on."""
+    reason: str = ""
+    """In plain words, what ``preset="auto"`` chose and why."""
+    kinds: tuple[str, ...] = ()
+    parts: tuple[Quantiser, ...] = ()
+    brightness: tuple[Array, ...] = ()
+    """For each part, the mean intensity of the pixels that have each code."""
+
+    def __post_init__(self) -> None:
+        if [(part.size,) for part in self.parts] != [one.shape for one in self.brightness]:
+            raise ValueError("the codebook's parts do not fit together")
+        if self.size >= MAX_CODES:
+            raise ValueError(f"{self.size} codewords are more than the limit of {MAX_CODES - 1}; ask for fewer")
+
+    def __repr__(self) -> str:
+        parts = " + ".join(f"{part.size} {kind}" for kind, part in zip(self.kinds, self.parts, strict=True))
+        return f"Codebook({parts} codes, learned on {self.name!r})"
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.levels.low)
+
+    @property
+    def bounds(self) -> tuple[int, ...]:
+        """Part v owns the codes from ``bounds[v]`` up to ``bounds[v + 1]``."""
+        return tuple(itertools.accumulate((part.size for part in self.parts), initial=0))
+
+    @property
+    def size(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def reach(self) -> float:
+        """How far from a pixel, in physical units, the values that decide its codes lie."""
+        furthest = max(part.reach for part in self.parts)
+        return furthest and furthest + FILL_REACH * self.pixel_size.finest
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two codebooks only if they give the same codes."""
+        return hashlib.sha256(b"".join(one.tobytes() for one in (*self.brightness, self.levels.low))).hexdigest()
+
+    def encode(self, image: Any, **image_options: Any) -> Array:
+        """The codes of an image: int32 (parts, *shape), numbered as by `bounds`, and -1 where left out."""
+        with serial_blas():
+            prepared = self.prepare(as_image(image, **image_options))
+            image = prepared.image
+            out = np.full((len(self.parts), image.n_times, *image.shape), -1, np.int32)
+            for time in range(image.n_times):
+                codes = self.encode_frame(prepared.read(time, image.box))
+                np.copyto(out[(slice(None), time, *image.box)], codes.values, where=codes.valid)
+        return image.axes.restore(out)
+
+    def prepare(self, image: Image, surveyed: Survey | None = None) -> Prepared:
+        """Check that `image` suits this codebook and estimate the numbers that hold for all of it."""
+        if image.n_channels != self.n_channels:
+            plural = "s" * (self.n_channels != 1)
+            raise ValueError(f"expected {self.n_channels} channel{plural}, got {image.n_channels}")
+        _check_channel_order(self.channel_names, image.channel_names)
+        converted, notes = self.pixel_size.express(image)
+        surveyed = surveyed or survey(image, drop_fill=self.settings.drop_fill)
+        correction = correction_for(
+            surveyed, self.levels, intensities=self.settings.intensities, bias_field=self.settings.bias_field
+        )
+        return Prepared(image, replace(surveyed.image, spacing=converted.spacing), correction, surveyed.windows, notes)
+
+    def encode_frame(self, frame: Frame, known: Codes | None = None) -> Codes:
+        """The codes of a prepared frame. `known` holds those of the first parts, if they are at hand."""
+        parts = self.parts[len(known.values) if known else 0 :]
+        whole = filled(frame) if any(part.reach for part in parts) else frame
+
+        def encode(part: Quantiser) -> Array:
+            view, back = on_grid(whole, self.pixel_size.spacing) if part.on_pixels else (whole, None)
+            return from_grid(part.encode(view), back)
+
+        return self.assemble(frame, known, parallel_map(encode, parts))
+
+    def assemble(self, frame: Frame, known: Codes | None, own: list[Array]) -> Codes:
+        """Join the `known` codes of the first parts with the later parts' `own`, which count from 0."""
+        values = np.empty((len(self.parts), *frame.shape), np.uint16)
+        first = len(self.parts) - len(own)
+        if known:
+            values[:first] = known.values
+        for number, codes in enumerate(own, first):
+            np.add(codes, np.uint16(self.bounds[number]), out=values[number])
+        if not frame.valid.all():
+            np.maximum(values, ~frame.valid * np.uint16(self.size), out=values)
+        return Codes(values, frame.valid, self.bounds, Grid(frame.spacing, self.pixel_size.ndim))
+
+    def extended(
+        self, kinds: tuple[str, ...], frames: list[Frame], rng: np.random.Generator
+    ) -> tuple["Codebook", list[Codes]]:
+        """This codebook with the `kinds` it lacks learned on prepared `frames`, and the frames' codes."""
+        kinds = tuple(kind for kind in distinct_kinds(kinds, self.n_channels) if kind not in self.kinds)
+        known = parallel_map(self.encode_frame, frames) if self.parts else [None] * len(frames)
+        whole = parallel_map(filled, frames) if set(kinds) - {"intensity", "colour"} else frames
+
+        def fit(job: tuple[str, np.random.Generator]) -> tuple[Quantiser, list[Array]]:
+            report("Learning the codebook")
+            views = [on_grid(f, self.pixel_size.spacing) if job[0] in ON_PIXELS else (f, None) for f in whole]
+            part, codes = fit_quantiser(job[0], [view for view, _ in views], self.settings, job[1])
+            return part, [from_grid(one, back) for one, (_, back) in zip(codes, views, strict=True)]
+
+        fitted = parallel_map(fit, zip(kinds, rng.spawn(len(kinds)), strict=True))
+        return self.with_parts(kinds, fitted, frames, known)
+
+    def with_parts(
+        self, kinds: tuple[str, ...], fitted: list[tuple[Quantiser, list[Array]]], frames: list[Frame], known: list[Any]
+    ) -> tuple["Codebook", list[Codes]]:
+        """This codebook with more parts, each given with its codes on `frames`, and the frames' joined codes."""
+        rng = np.random.default_rng(0)
+        drawn = [frame.draw(share, rng) for frame, share in zip(frames, share_out(frames, 30_000), strict=True)]
+        weights = self.levels.span / self.levels.span.sum()
+        seen = np.concatenate(
+            [weights @ f.values.reshape(len(weights), -1)[:, i] for f, i in zip(frames, drawn, strict=True)]
+        )
+        brightness = []
+        for part, codes in fitted:
+            own = np.concatenate([one.ravel()[i] for one, i in zip(codes, drawn, strict=True)])
+            totals = np.bincount(own, np.clip(seen, -1, 2), part.size) + 1e-6 * np.median(seen)
+            brightness.append(totals / (np.bincount(own, minlength=part.size) + 1e-6))
+        grown = replace(
+            self,
+            kinds=self.kinds + kinds,
+            parts=self.parts + tuple(part for part, _ in fitted),
+            brightness=self.brightness + tuple(brightness),
+        )
+        return grown, [grown.assemble(f, known[i], [codes[i] for _, codes in fitted]) for i, f in enumerate(frames)]
+
+
+def _check_channel_order(expected: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """Refuse channels of which one has the name that the model knows at another position."""
+    if expected and given and any(b != a and b in expected for a, b in zip(expected, given, strict=True)):
+        raise ValueError(f"the channels are in the order {list(given)}, but the model expects {list(expected)}")

@@ -1,0 +1,54 @@
+"""What every kind of codebook provides."""
+
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.image import Frame
+
+
+class Quantiser(Protocol):
+    """One codebook. Each is a frozen dataclass of arrays and plain values, which is how it is saved."""
+
+    on_pixels: ClassVar[bool]
+    """Whether it reads a fixed pattern of pixels, so that an image with other pixels must be resampled for it."""
+
+    @property
+    def size(self) -> int:
+        """The number of codewords."""
+
+    @property
+    def reach(self) -> float:
+        """How far from a pixel, in physical units, the values that decide its code lie."""
+
+    def encode(self, frame: Frame) -> Array:
+        """uint16 (Z, Y, X) codes below `size`, of a frame whose values lie mostly between 0 and 1."""
+
+    def codewords(self) -> Array:
+        """Each codeword as a small picture, (size, height, width, channels), for display and comparison."""
+
+
+def share_out(frames: list[Frame], total: int) -> list[int]:
+    """`total` samples divided among frames by their valid pixels."""
+    counts = np.array([np.count_nonzero(frame.valid) for frame in frames])
+    return [int(share) for share in np.ceil(total * counts / counts.sum())]
+
+
+def draw_values(frames: list[Frame], total: int, rng: np.random.Generator) -> Array:
+    """The (C, n) values of about `total` random valid pixels."""
+    pairs = zip(frames, share_out(frames, total), strict=True)
+    return np.concatenate([f.values.reshape(len(f.values), -1)[:, f.draw(share, rng)] for f, share in pairs], 1)
+
+
+def clipped(values: Array) -> Array:
+    """Corrected values without the outliers that would claim codewords of their own."""
+    return np.clip(values, -0.5, 1.5)
+
+
+def principal_axes(samples: Array, keep: int, power: float) -> Array:
+    """The (keep, D) leading principal axes of (D, n) samples, each divided by its variance to the `power`."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(samples, bias=True)))
+    variances, axes = variances[::-1][:keep], axes.T[::-1][:keep]
+    axes = axes * np.where(axes.sum(1, keepdims=True) < 0, -1, 1)
+    return (axes / (variances[:, None] + 1e-4 * variances[0] + 1e-12) ** power).astype(np.float32)

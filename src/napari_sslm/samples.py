@@ -1,0 +1,89 @@
+"""Images to try the plugin on, generated or shipped with scikit-image, so that nothing is downloaded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from napari_sslm._types import Array, Seed
+
+
+@dataclass(frozen=True, eq=False)
+class SampleImage:
+    image: Array
+    truth: Array | None = None
+    """Class numbers from 1, and 0 where there is nothing to find."""
+    names: tuple[str, ...] = ()
+    """Of the truth's classes."""
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+
+
+def head_phantom(
+    shape: tuple[int, int, int] = (96, 128, 104),
+    *,
+    noise: float = 0.04,
+    bias: float = 0.2,
+    skull: bool = False,
+    rng: Seed = 0,
+) -> SampleImage:
+    """A T1-like brain with folded cortex, ventricles and deep nuclei, as axial slices, on a zero background.
+
+    `noise` is relative to white matter and `bias` is the range of a smooth shading. With `skull`, bone, scalp and
+    noisy air surround it, none of which the truth covers.
+    """
+    generator = np.random.default_rng(rng)
+    z, y, x = (axis.astype(np.float32) for axis in np.ogrid[tuple(slice(-1, 1, side * 1j) for side in shape)])
+
+    def distance(centre: tuple[float, ...], radii: tuple[float, ...]) -> Array:
+        return np.sqrt(sum(((a - c) / r) ** 2 for a, c, r in zip((z, y, abs(x)), centre, radii, strict=True)))
+
+    waves = ndi.gaussian_filter(generator.normal(size=(40, 40, 40)), 1.7)
+    waves = ndi.zoom((waves / waves.std()).astype(np.float32), np.divide(shape, 40), order=2)
+    radius = distance((0, 0, 0), (0.8, 0.82, 0.8))
+    to_sulcus = np.minimum(abs(waves), abs(x) * 9) + 4 * np.maximum(0.72 - radius, 0)
+    truth = np.where(radius < 1, np.uint8(3), np.uint8(0))
+    deep = distance((-0.05, 0.02, 0.27), (0.16, 0.2, 0.1)) < 1
+    truth[(radius < 1) & ((radius > 0.88) | (to_sulcus < 0.55) | deep)] = 2
+    ventricles = distance((0.04, 0, 0.07 + 0.9 * y**2), (0.14, 0.36, 0.065)) < 1
+    truth[(radius < 1) & ((radius > 0.96) | (to_sulcus < 0.13) | ventricles)] = 1
+    image = np.array([0, 0.25, 0.62, 1], np.float32)[truth]
+    if skull:
+        image += 0.08 * ((radius >= 1) & (radius < 1.08)) + 1.3 * ((radius >= 1.08) & (radius < 1.16))
+    image = ndi.gaussian_filter(image, 0.45) * (1 + bias / 2 * (0.7 * x + 0.6 * y - 0.4 * z))
+    image = np.hypot(image + noise * generator.normal(size=shape), noise * generator.normal(size=shape))
+    image = np.rint(800 * image * (skull | (truth > 0))).astype(np.int16)
+    spacing = tuple(round(size / side, 3) for size, side in zip((168, 224, 182), shape, strict=True))
+    return SampleImage(image, truth, ("CSF", "grey matter", "white matter"), spacing, "mm")
+
+
+def texture_mosaic(size: int = 384, *, colour: bool = False, rng: Seed = 0) -> SampleImage:
+    """Five textures of nearly equal brightness: four quarters with wavy borders and a disc in the middle."""
+    generator = np.random.default_rng(rng)
+    fy, fx = np.fft.fftfreq(size)[:, None], np.fft.fftfreq(size)
+    y, x = np.ogrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+    truth = 1 + (x > 0.12 * np.sin(5 * y)) + 2 * (y > 0.12 * np.sin(4 * x + 1))
+    truth[np.hypot(x, y) < 0.42] = 5
+    ring = np.hypot(fy, fx)
+    spectra = [
+        np.exp(-((abs(fx) - 0.16) ** 2 + fy**2) / 0.002),
+        np.exp(-((ring - 0.07) ** 2) / 0.0008),
+        np.exp(-((ring - 0.25) ** 2) / 0.006),
+        np.exp(-((abs(fx + fy) - 0.2) ** 2 + (fx - fy) ** 2) / 0.004),
+        np.exp(-((abs(fy) - 0.12) ** 2 + fx**2) / 0.002) + np.exp(-((abs(fx) - 0.3) ** 2 + fy**2) / 0.002),
+    ]
+    textures = np.stack([np.fft.ifft2(np.fft.fft2(generator.normal(size=(size, size))) * s).real for s in spectra])
+    textures /= textures.std((1, 2), keepdims=True)
+    image = np.take_along_axis(textures, truth[None] - 1, 0)[0] * 32 + 116 + 4 * truth
+    if colour:
+        tints = np.array([(1.1, 0.95, 0.85), (0.9, 1.05, 0.9), (1.1, 0.95, 0.85), (0.9, 0.95, 1.15), (1, 1, 1)])
+        image = image[..., None] * tints[truth - 1]
+    image = np.clip(image + generator.normal(0, 4, image.shape), 0, 255).astype(np.uint8)
+    return SampleImage(image, truth.astype(np.uint8), ("stripes", "blobs", "grain", "twill", "weave"))
+
+
+def stained_tissue() -> SampleImage:
+    """Colonic glands stained with DAB and haematoxylin: scikit-image's `immunohistochemistry`."""
+    from skimage import data
+
+    return SampleImage(data.immunohistochemistry())

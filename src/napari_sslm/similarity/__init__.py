@@ -1,0 +1,1 @@
+"""The Same Source Likelihood Measure: how likely two codes are to come from one region."""

@@ -1,0 +1,144 @@
+"""The three learned stages, one call each. Each can be learned on other images than the next."""
+
+from dataclasses import fields, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from napari_sslm._types import Array, Seed
+from napari_sslm.adapt.levels import Levels
+from napari_sslm.adapt.pixel_size import PixelSize
+from napari_sslm.adapt.survey import survey
+from napari_sslm.auto import choose_settings
+from napari_sslm.classes.cluster import fit_clusters
+from napari_sslm.classes.latent import fit_latent
+from napari_sslm.codebooks.codebook import Codebook
+from napari_sslm.image import Image, as_images
+from napari_sslm.limits import MAX_CLASSES
+from napari_sslm.model import Class, Model
+from napari_sslm.options import override
+from napari_sslm.presets import PRESETS, check_preset
+from napari_sslm.sample import Sample, choose_places, read_places
+from napari_sslm.settings import Settings
+from napari_sslm.similarity.similarity import Similarity
+from napari_sslm.similarity.windows import count_windows
+from napari_sslm.threads import parallel_map, serial_blas
+
+_IMAGE_OPTIONS = {"channel_axis", "time_axis", "spacing", "spacings", "unit", "mask", "masks", "level"}
+_STAGES = ("codebook", "similarity", "classes")
+
+
+def learn_codebook(images: Any, *, preset: str = "auto", rng: Seed = 0, **options: Any) -> Codebook:
+    """Learn a codebook from one image or a list of them.
+
+    `options` are fields of `Settings`, which override the preset, and the keywords of `as_image` (`spacings` and
+    `masks` for a list). The codebook carries the settings on to the later stages.
+    """
+    return codebook_and_sample(*split_options(images, options), preset, rng)[0]
+
+
+def learn_similarity(images: Any, codebook: Codebook, *, rng: Seed = 0, **options: Any) -> Similarity:
+    """Learn the SSLM of a codebook's codes from one image or a list of them."""
+    images, changes = split_options(images, options)
+    settings = _later_settings(codebook.settings, changes, "similarity")
+    return similarity_of(codebook, draw_sample(images, codebook, settings, rng), settings, rng)
+
+
+def learn_classes(
+    similarity: Similarity, n_classes: int | None = None, *, images: Any = None, rng: Seed = 0, **options: Any
+) -> Model:
+    """Find latent classes in an SSLM; `n_classes=None` chooses how many.
+
+    Smoothing and the "cluster" fitter also look at images: `images`, or else those the SSLM was learned from.
+    """
+    check_count(n_classes)
+    codebook = similarity.codebook
+    images, changes = ([], options) if images is None else split_options(images, options)
+    settings = _later_settings(similarity.settings, changes, "classes")
+    if images:
+        similarity = replace(similarity, sample=draw_sample(images, codebook, settings, rng))
+    fitter = fit_clusters if settings.fitter == "cluster" else fit_latent
+    with serial_blas():
+        decoder, joint, evidence = fitter(similarity, n_classes, settings, np.random.default_rng(rng))
+    order = _by_brightness(codebook, joint)
+    classes = tuple(Class.plain(column + 1, column) for column in range(len(order)))
+    return Model(
+        replace(similarity, sample=None), settings, decoder.reordered(order), classes, joint[:, order], evidence
+    )
+
+
+def check_count(n_classes: int | None) -> None:
+    if n_classes is not None and not (isinstance(n_classes, Integral) and 2 <= n_classes <= MAX_CLASSES):
+        raise ValueError(f"n_classes must be None or a whole number from 2 to {MAX_CLASSES}, not {n_classes!r}")
+
+
+def split_options(images: Any, options: dict[str, Any]) -> tuple[list[Image], dict[str, Any]]:
+    """The images as their keywords describe them, and the remaining keywords, checked as settings."""
+    changes = {name: value for name, value in options.items() if name not in _IMAGE_OPTIONS}
+    override(Settings(), changes)
+    return as_images(images, **{name: options[name] for name in options.keys() & _IMAGE_OPTIONS}), changes
+
+
+@serial_blas()
+def codebook_and_sample(
+    images: list[Image], changes: dict[str, Any], preset: str, rng: Seed
+) -> tuple[Codebook, Sample]:
+    """A codebook, and the codes of the sample it was learned from."""
+    generator = np.random.default_rng(rng)
+    empty, prepared = empty_codebook(images, changes, preset)
+    places, frames = read_places(prepared, choose_places(prepared, empty.settings, generator))
+    codebook, codes = empty.extended(empty.settings.codebook, frames, generator)
+    return codebook, Sample(prepared, places, codes)
+
+
+def empty_codebook(images: list[Image], changes: dict[str, Any], preset: str) -> tuple[Codebook, list[Any]]:
+    """Settle the settings and the scale of values and pixels, and prepare the images for them."""
+    check_preset(preset)
+    settings, reason = override(PRESETS.get(preset, Settings()), changes), ""
+    surveys = [survey(image, drop_fill=settings.drop_fill) for image in images]
+    if all((one.values == one.values[:, :1]).all() for one in surveys):
+        raise ValueError(f"{images[0].name!r} is constant, so there are no classes to tell apart")
+    if len(counts := {image.n_channels for image in images}) > 1:
+        raise ValueError(f"the images have different numbers of channels, {sorted(counts)}; give images of one kind")
+    if preset == "auto":
+        settings, reason = choose_settings(surveys[0])
+        settings = override(settings, changes)
+    levels, first = Levels.typical([Levels.of(one) for one in surveys]), images[0]
+    name = first.name if len(images) == 1 else f"{first.name} and {len(images) - 1} more"
+    empty = Codebook(settings, levels, PixelSize.of(first), first.channel_names, name, reason)
+    return empty, [empty.prepare(image, one) for image, one in zip(images, surveys, strict=True)]
+
+
+@serial_blas()
+def draw_sample(images: list[Image], codebook: Codebook, settings: Settings, rng: Seed) -> Sample:
+    """The codes of a sample of `images` under an existing codebook."""
+    prepared = [codebook.prepare(image) for image in images]
+    places, frames = read_places(prepared, choose_places(prepared, settings, np.random.default_rng(rng)))
+    return Sample(prepared, places, parallel_map(codebook.encode_frame, frames))
+
+
+def similarity_of(codebook: Codebook, sample: Sample, settings: Settings, rng: Seed) -> Similarity:
+    finest = codebook.pixel_size.finest
+    shortest = (settings.patch_size - 1) * finest if any(part.on_pixels for part in codebook.parts) else 0
+    counts = count_windows(sample.codes, settings.window * finest, np.random.default_rng(rng), shortest=shortest)
+    return Similarity(codebook, settings, counts, sample)
+
+
+def _later_settings(settings: Settings, changes: dict[str, Any], stage: str) -> Settings:
+    """`settings` with `changes`, none of which may belong to a stage that has already run."""
+    changed = override(settings, changes)
+    for field in fields(settings):
+        owner = field.metadata["stage"]
+        if _STAGES.index(owner) < _STAGES.index(stage) and getattr(changed, field.name) != getattr(
+            settings, field.name
+        ):
+            raise ValueError(f"{field.name} is a setting of an earlier stage; give it to learn_{owner}")
+    return changed
+
+
+def _by_brightness(codebook: Codebook, joint: Array) -> Array:
+    """The classes from darkest to brightest, judged by the part of the codebook that says most about brightness."""
+    parts = list(zip(codebook.brightness, np.split(joint, codebook.bounds[1:-1]), strict=True))
+    brightness, rows = max(parts, key=lambda part: float(part[0] ** 2 @ part[1].sum(1)))
+    return np.argsort(brightness @ rows / np.maximum(rows.sum(0), 1e-300), kind="stable")
