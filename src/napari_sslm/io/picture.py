@@ -1,0 +1,28 @@
+"""PNG, JPEG and BMP."""
+
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image as Pillow
+
+from napari_sslm.image.placement import Placement
+from napari_sslm.io.stored import Stored, native
+
+
+def read(path: Path, *, indices: bool = False) -> Stored:
+    """Open a picture as grey or RGB, without alpha. With `indices`, a palette is not applied."""
+    with path.open("rb") as file:
+        start = file.read(26)
+    if start.startswith(b"\x89PNG") and start[24:25] == b"\x10":  # Pillow would cut 16-bit colour to 8 bits
+        values = imagecodecs.png_decode(path.read_bytes())
+    else:
+        with Pillow.open(path) as picture:
+            palette = picture.mode in ("P", "PA") and not indices
+            values = np.array(picture.convert("RGBA") if palette or picture.mode == "CMYK" else picture)
+        if palette and (values[..., :3] == values[..., :1]).all():
+            values = values[..., 0]
+    if values.ndim == 3:
+        values = values[..., :3] if values.shape[2] > 2 else values[..., 0]
+    values = values.astype(np.uint8) if values.dtype == bool else native(values)
+    return Stored([values], Placement.plain(2, axis_labels="yx"), rgb=values.ndim == 3)

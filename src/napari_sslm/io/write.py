@@ -1,0 +1,127 @@
+"""Saving results, and any other array that lies on an image, with that image's geometry."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from napari_sslm.image import Image
+from napari_sslm.io.formats import PathLike, split_name, stem
+
+if TYPE_CHECKING:
+    from napari_sslm.tiling.staging import Summarise, Summary
+
+_ENDINGS = (".nii", ".nii.gz", ".tif", ".tiff", ".zarr")
+
+
+class Output(NamedTuple):
+    """An array to save."""
+
+    path: Path
+    data: Any
+    """(T, C, Z, Y, X), NumPy or dask."""
+    labels: bool = False
+    classes: Sequence[Mapping[str, Any]] = ()
+    """The "id", "name" and 8-bit "rgb" of each label value, or of each channel."""
+
+
+def save_image(path: PathLike, array: Any, image: Image, *, labels: bool = False) -> None:
+    """Save an array of the shape of `image` less its channels, such as region labels, with the geometry of `image`."""
+    write([Output(Path(path), image.axes.arrange_labels(array)[:, None], labels)], image)
+
+
+def write(outputs: Sequence[Output], image: Image, *, summarise: "Summarise | None" = None) -> "list[Summary]":
+    """Save each output in the format that its name asks for. Nothing appears under a name before it is whole.
+
+    Lazy outputs are computed together into ``<first name>.partial``, from where an interrupted call resumes.
+    `summarise` is called with each tile and its block of every output, and its answers are returned.
+    """
+    for output in outputs:
+        _check(output.path)
+    outputs = [output._replace(path=output.path.absolute(), data=_storable(output)) for output in outputs]
+    in_memory = all(isinstance(output.data, np.ndarray) for output in outputs)
+    if not in_memory or any(_kind(output) == "zarr" for output in outputs):
+        return _write_in_pieces(outputs, image, summarise, local=in_memory)
+    for output in outputs:
+        if _kind(output) == "nifti":
+            from napari_sslm.io import nifti
+
+            nifti.write(output.path, output.data, image)
+        else:
+            from napari_sslm.io import tiff_writer
+
+            tiff_writer.write(output.path, output.data, image, _channel_names(output))
+    times = range(image.n_times if summarise else 0)
+    return [summarise((t, image.whole), *(one.data[t : t + 1] for one in outputs)) for t in times if summarise]
+
+
+def _check(path: Path) -> None:
+    if not path.name.lower().endswith(_ENDINGS):
+        raise ValueError(f"cannot tell a format from the name {path.name!r}; end it in .nii.gz, .tif or .ome.zarr")
+    if not path.absolute().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path.name}: the folder {path.parent} does not exist")
+    if path.is_dir() and any(path.iterdir()) and not any((path / name).exists() for name in ("zarr.json", ".zgroup")):
+        raise ValueError(f"{path.name} is a folder that holds other things; choose another name")
+
+
+def _kind(output: Output) -> str | None:
+    return split_name(output.path)[1]
+
+
+def _channel_names(output: Output) -> list[str]:
+    return [] if output.labels else [one["name"] for one in output.classes]
+
+
+def _storable(output: Output) -> Any:
+    """The data in a type that every format and viewer takes."""
+    data = output.data
+    if data.dtype == bool:
+        return data.astype(np.uint8)
+    if data.dtype == np.float16:
+        return data.astype(np.float32)
+    if data.dtype.kind in "iu" and data.dtype.itemsize == 8 and isinstance(data, np.ndarray):
+        return data.astype(np.result_type(np.min_scalar_type(data.min()), np.min_scalar_type(data.max())))
+    return data
+
+
+def _write_in_pieces(
+    outputs: Sequence[Output], image: Image, summarise: "Summarise | None", *, local: bool
+) -> "list[Summary]":
+    import dask.array as da
+
+    from napari_sslm.io import nifti, ome_zarr, tiff_writer
+    from napari_sslm.tiling import staging
+    from napari_sslm.tiling.decode import tile_of
+
+    work = outputs[0].path.with_name(f"{outputs[0].path.name}.partial")
+    made = [work / f"output-{number}" / output.path.name for number, output in enumerate(outputs)]
+    targets = []
+    for output, path in zip(outputs, made, strict=True):
+        present = {"t": image.axes.time is not None, "c": output.data.shape[1] > 1, "z": len(image.axes.space) > 2}
+        folder = path.parent / "arrays" if _kind(output) != "zarr" else path / (ome_zarr.LABEL_GROUP * output.labels)
+        targets.append(staging.Staged(folder, "".join(axis for axis in "tczyx" if present.get(axis, True))))
+    arrays = [
+        one.data if isinstance(one.data, da.Array) else da.from_array(one.data, (1, -1, *tile_of(image)), name=False)
+        for one in outputs
+    ]
+    summaries = staging.stage(arrays, targets, work, summarise=summarise, local=local)
+    for output, target, path in zip(outputs, targets, made, strict=True):
+        if _kind(output) == "nifti":
+            view = target.view(0)
+            nifti.write(path, da.from_array(view, view.chunks, name=False, fancy=False), image)
+            continue
+        factors = target.add_levels(image.spacing, along_z=_kind(output) == "zarr", local=local)
+        if _kind(output) == "zarr":
+            name, classes = stem(path), output.classes
+            ome_zarr.describe(path, target.axes, factors, image, name=name, classes=classes, labels=output.labels)
+        else:
+            tiff_writer.write_tiled(path, list(map(target.view, range(len(factors)))), image, _channel_names(output))
+    staging.close(work)
+    for output, path in zip(outputs, made, strict=True):
+        if output.path.is_dir():
+            output.path.rename(path.parent / "replaced")
+        path.replace(output.path)
+    shutil.rmtree(work)
+    return summaries

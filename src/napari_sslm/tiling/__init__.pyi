@@ -1,0 +1,1 @@
+from .decode import lazy_segmentation as lazy_segmentation
