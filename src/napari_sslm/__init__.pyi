@@ -17,3 +17,9 @@ from .stages import learn_codebook as learn_codebook
 from .stages import learn_similarity as learn_similarity
 from .training import train as train
 from .io.read import read_image as read_image
+from .regions.pipeline import segment_regions as segment_regions
+from .regions.result import Regions as Regions
+from .regions.settings import RegionSettings as RegionSettings
+from .regions.training import train_regions as train_regions
+from .regions.weights import RegionWeights as RegionWeights
+from .regions.weights import load_region_weights as load_region_weights

@@ -11,3 +11,6 @@ MAX_MODEL_BYTES = 512 << 20
 """A model file, packed or unpacked."""
 MAX_FILE_BYTES = 16 << 30
 """The voxels of a compressed scan, which can only be read whole."""
+MAX_SUPERPIXELS = 150_000
+MAX_REGION_PIXELS = 20_000_000
+"""Pixels of the working grid on which the regions of one time point are found."""

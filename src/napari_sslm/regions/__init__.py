@@ -1,0 +1,1 @@
+"""Regions: which pixels form one thing."""

@@ -1,0 +1,193 @@
+"""Region adjacency graphs whose attributes are sums, so that merging two regions only adds rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.numerics.kernel import kernel
+
+
+class Graph(NamedTuple):
+    """Regions and the boundaries between them."""
+
+    nodes: Array
+    """float32 (n, ...) sums over each region; column 0 is its size."""
+    pairs: Array
+    """int32 (m, 2): the two regions of each boundary, the lower first."""
+    edges: Array
+    """float32 (m, ...) sums over each boundary; column 0 is its area."""
+    signed: int = 0
+    """How many of the last columns of `edges` change sign with the direction of crossing."""
+
+    def contract(self, groups: Array) -> tuple[Self, Array]:
+        """The graph of `groups` (int32, from 0) of regions, and each boundary's new index, -1 where it is gone."""
+        ends = groups[self.pairs]
+        moved, pairs = link(ends)
+        edges = np.zeros((len(pairs), self.edges.shape[1]), np.float32)
+        _add_edges(moved, ends, self.edges, self.signed, edges)
+        return type(self)(add_rows(groups, self.nodes, int(groups.max()) + 1), pairs, edges, self.signed), moved
+
+
+class Faces(NamedTuple):
+    """The faces between neighbouring pixels of different regions."""
+
+    before: Array
+    after: Array
+    """Flat indices of the pixels on the side of the lower and of the higher region."""
+    axis: Array
+    boundary: Array
+    """Each face's row in `pairs`."""
+    pairs: Array
+
+
+def find_faces(regions: Array) -> Faces:
+    """The faces of an int32 (Z, Y, X) map of regions, in which -1 is left out."""
+    before, after, axis = _faces(regions)
+    flat = regions.reshape(-1)
+    return Faces(before, after, axis, *link(np.stack([flat[before], flat[after]], 1)))
+
+
+def add_rows(groups: Array, rows: Array, count: int) -> Array:
+    """The float32 sum of the `rows` in each of `count` groups; group -1 is dropped."""
+    sums = np.zeros((count, rows.shape[1]), np.float32)
+    _add_rows(groups, np.ascontiguousarray(rows, np.float32), sums)
+    return sums
+
+
+def add_planes(groups: Array, planes: list[Array], count: int) -> Array:
+    """(count, len(planes)) float32: the sum of each plane over each group; group -1 is dropped."""
+    sums = np.zeros((len(planes), count))
+    for plane, total in zip(planes, sums, strict=True):
+        _add_plane(groups.reshape(-1), np.ascontiguousarray(plane, np.float32).reshape(-1), total)
+    return np.ascontiguousarray(sums.T, np.float32)
+
+
+def histograms(groups: Array, codes: Array, count: int, bins: int) -> Array:
+    """(count, bins) float32: how often each code occurs in each group; group -1 is dropped."""
+    counts = np.zeros((count, bins), np.float32)
+    _count(groups.reshape(-1), np.ascontiguousarray(codes, np.int32).reshape(-1), counts)
+    return counts
+
+
+@kernel
+def link(ends: Array) -> tuple[Array, Array]:
+    """Each row's index among the distinct unordered pairs of different `ends`, else -1; and those pairs."""
+    slots = 4
+    while slots < 2 * len(ends):
+        slots *= 2
+    table = np.full(slots, -1, np.int32)
+    index, pairs, count = np.full(len(ends), -1, np.int32), np.empty((len(ends), 2), np.int32), 0
+    for i in range(len(ends)):
+        a, b = min(ends[i, 0], ends[i, 1]), max(ends[i, 0], ends[i, 1])
+        if a == b:
+            continue
+        slot = ((a * 2654435761 + b * 40503001) >> 7) & (slots - 1)
+        while table[slot] >= 0 and (pairs[table[slot], 0] != a or pairs[table[slot], 1] != b):
+            slot = (slot + 1) & (slots - 1)
+        if table[slot] < 0:
+            table[slot], pairs[count, 0], pairs[count, 1] = count, a, b
+            count += 1
+        index[i] = table[slot]
+    return index, pairs[:count].copy()
+
+
+@kernel
+def match(pairs: Array, order: Array, sizes: Array, most: int, patience: int) -> Array:
+    """Choose up to `most` boundaries, going through them in `order`, that can be merged at once.
+
+    A region takes part in one merge, and in none once `patience` of its better boundaries were passed over. But a large
+    one may also absorb small ones until it has grown by a sixth; otherwise each island would cost a round.
+    """
+    passed, room, chosen = np.zeros(len(sizes), np.int32), sizes / 6, np.zeros(len(pairs), np.bool_)
+    for edge in order:
+        small, large = pairs[edge]
+        if sizes[small] > sizes[large]:
+            small, large = large, small
+        if passed[small] < patience and (passed[large] < patience or sizes[small] <= room[large]):
+            chosen[edge] = True
+            passed[small] = passed[large] = patience
+            room[small], room[large] = 0, room[large] - sizes[small]
+            most -= 1
+            if most <= 0:
+                break
+        passed[small] += 1
+        passed[large] += 1
+    return chosen
+
+
+@kernel
+def root(parent: Array, item: int) -> int:
+    """The root of `item` in a union-find forest."""
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+@kernel
+def components(pairs: Array, joined: Array, count: int) -> Array:
+    """The int32 group of each of `count` regions once the `joined` pairs are one, in order of first member."""
+    parent = np.arange(count)
+    for edge in range(len(pairs)):
+        if joined[edge]:
+            a, b = root(parent, np.int64(pairs[edge, 0])), root(parent, np.int64(pairs[edge, 1]))
+            parent[max(a, b)] = min(a, b)
+    groups, found = np.empty(count, np.int32), 0
+    for i in range(count):
+        groups[i] = found if parent[i] == i else groups[parent[i]]
+        found += parent[i] == i
+    return groups
+
+
+@kernel
+def _faces(regions: Array) -> tuple[Array, Array, Array]:
+    depth, height, width = regions.shape
+    flat, strides = regions.reshape(-1), (height * width, width, 1)
+    before, after = np.empty(3 * len(flat) + 1, np.int32), np.empty(3 * len(flat) + 1, np.int32)
+    axes, count = np.empty(3 * len(flat) + 1, np.int32), 0
+    for axis in range(3):
+        for z in range(depth - (axis == 0)):
+            for y in range(height - (axis == 1)):
+                start = (z * height + y) * width
+                for p in range(start, start + width - (axis == 2)):
+                    q = p + strides[axis]
+                    rising = flat[p] < flat[q]
+                    before[count], after[count], axes[count] = p if rising else q, q if rising else p, axis
+                    count += (flat[p] != flat[q]) & (min(flat[p], flat[q]) >= 0)
+    return before[:count].copy(), after[:count].copy(), axes[:count].copy()
+
+
+@kernel
+def _add_rows(groups: Array, rows: Array, sums: Array) -> None:
+    for i in range(len(groups)):
+        if groups[i] >= 0:
+            row, total = rows[i], sums[groups[i]]
+            for j in range(len(row)):
+                total[j] += row[j]
+
+
+@kernel
+def _add_edges(moved: Array, ends: Array, rows: Array, signed: int, sums: Array) -> None:
+    plain = rows.shape[1] - signed
+    for i in range(len(moved)):
+        if moved[i] >= 0:
+            row, total = rows[i], sums[moved[i]]
+            for j in range(plain):
+                total[j] += row[j]
+            for j in range(plain, len(row)):
+                total[j] += row[j] if ends[i, 0] < ends[i, 1] else -row[j]
+
+
+@kernel
+def _add_plane(groups: Array, values: Array, sums: Array) -> None:
+    for i in range(len(groups)):
+        if groups[i] >= 0:
+            sums[groups[i]] += values[i]
+
+
+@kernel
+def _count(groups: Array, codes: Array, counts: Array) -> None:
+    for i in range(len(groups)):
+        if groups[i] >= 0:
+            counts[groups[i], codes[i]] += 1

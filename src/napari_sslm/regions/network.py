@@ -1,0 +1,100 @@
+"""Logistic regression, optionally on hidden layers of rectified units, fitted to soft targets."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from napari_sslm._types import Array
+from napari_sslm.progress import report
+
+_REACH = 4.0
+"""Features are clipped this many deviations from the training mean, so that unfamiliar images extrapolate no further."""
+_BATCH = 512
+_BLOCK = 1024
+"""Rows whose activations stay in the processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """All arrays are float32."""
+
+    scaling: Array
+    """(2, F): each feature's training mean and inverse deviation; the latter is 0 for a feature that never varied."""
+    layers: tuple[Array, ...]
+    """(inputs + 1, outputs) each, the last row being the bias."""
+
+    def __post_init__(self) -> None:
+        arrays = (self.scaling, *self.layers)
+        if not self.layers or any(array.ndim != 2 or array.dtype != np.float32 for array in arrays):
+            raise ValueError("a network's weights are not float32 tables")
+        rows = [array.shape[1] + 1 for array in arrays]
+        if [len(array) for array in arrays] != [2, *rows[:-1]] or rows[-1] != 2:
+            raise ValueError("a network's layers do not fit one another")
+
+    @classmethod
+    def untrained(cls, features: Array, hidden: tuple[int, ...], rng: np.random.Generator) -> Self:
+        """Random weights, and the scaling of these (n, F) features."""
+        sample = features[:: len(features) // 50_000 + 1].astype(float)
+        deviation = sample.std(0)
+        scaling = np.stack([sample.mean(0), (deviation > 1e-4) / np.maximum(deviation, 1e-4)])
+        sizes = itertools.pairwise((features.shape[1], *hidden, 1))
+        layers = tuple(rng.normal(0, n**-0.5, (n + 1, m)).astype(np.float32) for n, m in sizes)
+        return cls(scaling.astype(np.float32), layers)
+
+    def logits(self, features: Array) -> Array:
+        """The log odds of each row of (n, F) features."""
+        starts = range(0, max(len(features), 1), _BLOCK)
+        return np.concatenate([self._forward(features[i : i + _BLOCK])[-1][:, 0] for i in starts])
+
+    def fitted(
+        self,
+        features: Array,
+        targets: Array,
+        weights: Array,
+        rng: np.random.Generator,
+        *,
+        steps: int,
+        rate: float = 0.004,
+        decay: float = 1e-4,
+        anchored: bool = False,
+    ) -> Self:
+        """A copy after `steps` of Adam on the cross-entropy, with a Gaussian prior of precision `decay` on the weights.
+
+        The prior's mean is 0, or the present weights if `anchored`.
+        """
+        fitted = type(self)(self.scaling, tuple(layer.copy() for layer in self.layers))
+        moments = [np.zeros((2, *layer.shape), np.float32) for layer in self.layers]
+        total = np.cumsum(weights, dtype=float)
+        for step in range(steps):
+            if step % 200 == 0:
+                report("Learning regions", step / steps)
+                batches = np.searchsorted(total, rng.random((200, _BATCH)) * total[-1])
+            rows = batches[step % 200]
+            *inputs, logits = fitted._forward(features[rows])
+            error = (expit(logits) - targets[rows, None]).astype(np.float32) / _BATCH
+            size = rate * min(1, (step + 1) / 50) * (1 + math.cos(math.pi * step / steps)) / 2
+            for k in reversed(range(len(inputs))):
+                layer, (mean, square) = fitted.layers[k], moments[k]
+                gradient = np.vstack([inputs[k].T @ error, error.sum(0)])
+                gradient[:-1] += decay * (layer - self.layers[k] if anchored else layer)[:-1]
+                if k:
+                    error = (error @ layer[:-1].T) * (inputs[k] > 0)
+                mean += 0.1 * (gradient - mean)
+                square += max(0.005, 1 / (step + 1)) * (gradient**2 + 1e-16 - square)
+                layer -= size * mean / np.sqrt(square)
+                layer[np.abs(layer) < 1e-12] = 0  # subnormal numbers are a hundred times as slow
+        return fitted
+
+    def _forward(self, features: Array) -> list[Array]:
+        """The input of each layer, and last the output."""
+        values = (features - self.scaling[0]) * self.scaling[1]
+        passed = [np.clip(values, -_REACH, _REACH, out=values)]
+        for k, layer in enumerate(self.layers, 1):
+            values = passed[-1] @ layer[:-1]
+            values += layer[-1]
+            passed.append(np.maximum(values, 0, out=values) if k < len(self.layers) else values)
+        return passed

@@ -1,0 +1,106 @@
+"""Features of any two sites, near or far, for the probability that they share a segment."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.numerics.kernel import kernel
+from napari_sslm.regions.describe import Described
+from napari_sslm.regions.features import contrast
+from napari_sslm.regions.graph import Graph, add_planes
+from napari_sslm.regions.merging import Hierarchy
+
+_RANGES = np.array([[0, 4.2], [-4, 4], [-4, 4], [0, 1], [0, 1], [-4, 2], [-3, 1.5]], np.float32)
+PAIR_FEATURES = len(_RANGES)
+BUMPS = 9
+_LINE_STEPS = 40
+_APART = 10.0
+
+
+class Sites(NamedTuple):
+    """Groups of superpixels, few enough for every pair of them to be looked at."""
+
+    groups: Array
+    """Each superpixel's site."""
+    graph: Graph
+    heights: Array
+    """Of the boundaries between sites, in the hierarchy; 0 is the learned resolution."""
+    map: Array
+    """int32 (Z, Y, X), -1 where pixels are left out."""
+    steps: Array
+    """The size of a pixel along z, y and x, in superpixel widths."""
+
+    @property
+    def count(self) -> int:
+        return len(self.graph.nodes)
+
+
+def find_sites(described: Described, hierarchy: Hierarchy, offset: float, most: int) -> Sites:
+    """The regions that the first rounds of merging leave."""
+    groups, planes = hierarchy.sites(most), described.planes
+    graph, moved = described.graph.contract(groups)
+    heights = np.zeros(len(graph.pairs), np.float32)
+    heights[moved[moved >= 0]] = hierarchy.heights[moved >= 0] - offset
+    width = (described.graph.nodes[:, 0].mean() * np.prod(planes.spacing[-planes.ndim :])) ** (1 / planes.ndim)
+    where = np.append(groups, np.int32(-1))[described.superpixels]
+    return Sites(groups, graph, heights, where, np.array(planes.spacing) / width)
+
+
+def site_features(sites: Sites, pairs: Array) -> Array:
+    """float32 (m, PAIR_FEATURES) for int32 (m, 2) pairs of sites.
+
+    They are the log distance; the strongest boundary on the straight line between the two, and on the easiest path;
+    the chi-squared distances of colours and textons; and the log SSLM ratios of both.
+    """
+    nodes, shape = sites.graph.nodes, sites.map.shape
+    indices = [np.broadcast_to(index, shape) for index in np.indices(shape, np.float32, sparse=True)]
+    centres = add_planes(sites.map, indices, sites.count) / nodes[:, :1]
+    barriers = _barriers(sites.graph.pairs, sites.heights, sites.count)
+    unlike, (a, b) = contrast(nodes / nodes[:, :1], pairs), pairs.T
+    distance = np.linalg.norm((centres[a] - centres[b]) * sites.steps, axis=1)
+    columns = [np.log(distance + 0.5), _on_lines(sites.map, centres, pairs, barriers), barriers[a, b]]
+    return np.column_stack([*columns, unlike[:, :2], np.log(unlike[:, 2:4])]).astype(np.float32)
+
+
+def expand(features: Array) -> Array:
+    """Each of the leading features as `BUMPS` radial basis functions over its usual range."""
+    low, high = _RANGES[: features.shape[1]].T
+    places = np.clip((features - low) / (high - low), 0, 1) * (BUMPS - 1)
+    gaps = np.minimum(np.abs(places[..., None] - np.arange(BUMPS, dtype=np.float32)), 5)
+    return np.exp(-gaps * gaps).reshape(len(features), features.shape[1] * BUMPS)
+
+
+@kernel
+def _barriers(pairs: Array, heights: Array, count: int) -> Array:
+    """(count, count): the height at which each two sites first share a region."""
+    out, owner = np.full((count, count), _APART, np.float32), np.arange(count)
+    for site in range(count):
+        out[site, site] = -_APART
+    for edge in np.argsort(heights):
+        a, b = owner[pairs[edge, 0]], owner[pairs[edge, 1]]
+        if a != b:
+            ours, theirs = np.flatnonzero(owner == a), np.flatnonzero(owner == b)
+            for j in theirs:
+                owner[j] = a
+                for i in ours:
+                    out[i, j] = out[j, i] = heights[edge]
+    return out
+
+
+@kernel
+def _on_lines(where: Array, centres: Array, pairs: Array, barriers: Array) -> Array:
+    out = np.empty(len(pairs), np.float32)
+    for k in range(len(pairs)):
+        a, b = pairs[k]
+        z, y, x = centres[a, 0] + 0.5, centres[a, 1] + 0.5, centres[a, 2] + 0.5
+        dz, dy, dx = centres[b, 0] - centres[a, 0], centres[b, 1] - centres[a, 1], centres[b, 2] - centres[a, 2]
+        steps, row = min(int(max(abs(dz), abs(dy), abs(dx)) / 3) + 1, _LINE_STEPS), barriers[a]
+        highest = row[b]
+        for step in range(1, steps):
+            share = step / steps
+            site = where[int(z + share * dz), int(y + share * dy), int(x + share * dx)]
+            if site >= 0:
+                highest = max(highest, row[site])
+        out[k] = highest
+    return out

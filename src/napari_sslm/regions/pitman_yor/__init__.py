@@ -1,0 +1,1 @@
+"""Thresholded Gaussian-process layers under a Pitman-Yor prior."""

@@ -1,0 +1,121 @@
+"""What `segment_regions` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.image import Image
+from napari_sslm.numerics.kernel import kernel
+from napari_sslm.regions.graph import components
+from napari_sslm.regions.settings import RegionSettings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Partition:
+    """One segmentation that the Pitman-Yor search met."""
+
+    superpixels: Array
+    regions: Array
+    """The label of each superpixel number, 0 included."""
+    log_posterior: float
+    """Of the layers that it was made from, up to a constant."""
+
+    def __repr__(self) -> str:
+        return f"Partition({self.n_regions} regions, log posterior {self.log_posterior:.1f})"
+
+    @property
+    def labels(self) -> Array:
+        return self.regions[self.superpixels]
+
+    @property
+    def n_regions(self) -> int:
+        return int(self.regions.max())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regions:
+    """Regions of an image, and the hierarchy behind them. Every map has the image's shape less its channels."""
+
+    image: Image
+    settings: RegionSettings
+    superpixels: Array
+    """int32, from 1; 0 where pixels are left out. No two time points share a number."""
+    pairs: Array
+    """int32 (m, 2): the numbers of neighbouring superpixels, the lower first."""
+    strengths: Array
+    """For each pair, the threshold above which the two share a region; strictly between 0 and 1."""
+    alternatives: tuple[Partition, ...] = ()
+    """Pitman-Yor only: distinct segmentations by falling posterior, the first being `labels`."""
+    covariance: Array | None = None
+    """Pitman-Yor only: float32 (sites, sites), ordered by region. In a time series, that of the first time point."""
+    trace: tuple[float, ...] = ()
+    """Pitman-Yor only: the log posterior at the start of the search and after each accepted move, for the same."""
+
+    def __repr__(self) -> str:
+        return f"Regions({self.n_regions} in {self.image.name!r}, method={self.settings.method!r})"
+
+    @cached_property
+    def labels(self) -> Array:
+        """int32, from 1 to `n_regions`; 0 where pixels are left out."""
+        return self.alternatives[0].labels if self.alternatives else self.labels_at(self.settings.threshold)
+
+    @property
+    def n_regions(self) -> int:
+        return self.alternatives[0].n_regions if self.alternatives else self.count_at(self.settings.threshold)
+
+    def labels_at(self, threshold: float) -> Array:
+        """The labels at another level of the hierarchy, by lookup: 0 gives the superpixels, 1 merges all that touch."""
+        return self._cut(threshold)[self.superpixels]
+
+    def count_at(self, threshold: float) -> int:
+        """How many regions `labels_at` gives."""
+        return int(self._cut(threshold).max())
+
+    @cached_property
+    def boundary_strength(self) -> Array:
+        """float32: on both sides of each boundary, the threshold at which it vanishes; 0 elsewhere."""
+        superpixels = np.ascontiguousarray(self.image.axes.arrange_labels(self.superpixels))
+        out = np.zeros(superpixels.shape, np.float32)
+        table = self.pairs.astype(np.int64)
+        keys = table[:, 0] << 32 | table[:, 1]
+        order = np.argsort(keys)
+        for numbers, strength in zip(superpixels, out, strict=True):
+            _draw(numbers, keys[order], self.strengths[order], strength)
+        return self.image.axes.restore(out)
+
+    def add_to(self, viewer: Any) -> Any:
+        """Show the regions in a napari viewer, on top of the image."""
+        from napari_sslm.gui.layers import add_regions
+
+        return add_regions(viewer, self)
+
+    @cached_property
+    def _count(self) -> int:
+        return int(self.superpixels.max()) + 1
+
+    def _cut(self, threshold: float) -> Array:
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be a number from 0 to 1, not {threshold!r}")
+        return components(self.pairs, self.strengths < threshold, self._count)
+
+
+@kernel
+def _draw(numbers: Array, keys: Array, strengths: Array, out: Array) -> None:
+    depth, height, width = numbers.shape
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                for other in (
+                    (min(z + 1, depth - 1), y, x),
+                    (z, min(y + 1, height - 1), x),
+                    (z, y, min(x + 1, width - 1)),
+                ):
+                    a, b = np.int64(numbers[z, y, x]), np.int64(numbers[other])
+                    if a != b and a and b:
+                        key = min(a, b) << 32 | max(a, b)
+                        at = np.searchsorted(keys, key)
+                        if at < len(keys) and keys[at] == key:
+                            out[z, y, x], out[other] = max(out[z, y, x], strengths[at]), max(out[other], strengths[at])

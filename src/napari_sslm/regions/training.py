@@ -1,0 +1,150 @@
+"""Learning a field's resolution from labelled images."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_sslm._types import Array, Seed
+from napari_sslm.image import Frame, Image, as_images, as_label_map
+from napari_sslm.image.axes import AxisChoice
+from napari_sslm.image.parse import is_layer, one_each
+from napari_sslm.image.units import conversion
+from napari_sslm.progress import report
+from napari_sslm.regions.describe import describe
+from napari_sslm.regions.layout import LEAST_PIXELS, check_size, lay_out, usual_width, volume, without_fill
+from napari_sslm.regions.learning import Example, learn
+from napari_sslm.regions.planes import shrink, to_planes
+from napari_sslm.regions.settings import ZERO_MEANINGS
+from napari_sslm.regions.truth import Truth
+from napari_sslm.regions.variants import vary
+from napari_sslm.regions.weights import RegionWeights, default_weights
+from napari_sslm.threads import serial_blas
+
+_SUPERPIXELS_ACROSS = 4.5
+"""How many superpixels should span a small segment."""
+_LEAST_TOUCHING = 0.3
+_FEWEST_EXAMPLES = 4
+_VARIANTS = 4
+_FEWEST_FROM_SCRATCH = 20
+
+
+def train_regions(
+    images: Any,
+    labels: Any,
+    *,
+    zero: str = "auto",
+    from_scratch: bool = False,
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
+    spacings: Any = None,
+    masks: Any = None,
+    rng: Seed = 0,
+) -> RegionWeights:
+    """Learn how fine regions should be, and what their boundaries look like.
+
+    Parameters
+    ----------
+    images, labels
+        An image and its labels, as arrays or layers, or a list of each. Every connected piece of a label is one
+        segment. An array with one more leading axis holds several people's labellings of the same image.
+    zero
+        What 0 means: "unlabelled", "background" (a segment like the others), or "auto", which takes it as unlabelled
+        if the labels mostly touch one another and otherwise asks.
+    from_scratch
+        Start from nothing instead of adjusting the default weights. This takes minutes and needs many images.
+    channel_axis, time_axis, spacings, masks
+        As in `as_image`, with a list entry for each image in the last two.
+    """
+    if zero not in ZERO_MEANINGS:
+        raise ValueError(f"zero={zero!r} is unknown; choose from {', '.join(ZERO_MEANINGS)}")
+    sources = as_images(images, spacings=spacings, masks=masks, channel_axis=channel_axis, time_axis=time_axis)
+    labels = one_each(labels, sources, "labels") if isinstance(images, list | tuple) else [labels]
+    cases = [case for image, own in zip(sources, labels, strict=True) for case in _cases(image, own, zero)]
+    if not cases:
+        raise ValueError(
+            f"the labels hold fewer than two segments in every image of {LEAST_PIXELS} pixels or more; paint "
+            "neighbouring regions with different labels, or pass zero='background' if 0 is the background"
+        )
+    if from_scratch and len(cases) < _FEWEST_FROM_SCRATCH:
+        raise ValueError(f"training from scratch needs {_FEWEST_FROM_SCRATCH} labelled images, not {len(cases)}")
+    sizes = {} if from_scratch else _sizes(cases)
+    generator, start = np.random.default_rng(rng), None if from_scratch else default_weights()
+    with serial_blas():
+        widths = [replace(start, **sizes).width_for(image) if start else 0 for image, _, _ in cases]
+        working = [_on_working_grid(*case, width) for case, width in zip(cases, widths, strict=True)]
+        copies = _VARIANTS if from_scratch else math.ceil(_FEWEST_EXAMPLES / len(cases)) - 1
+        examples: list[Example] = []
+        for copy in range(1 + copies):
+            for original in working:
+                report("Describing the examples", len(examples) / len(working) / (1 + copies))
+                planes, segments, count = vary(*original, generator, boldly=from_scratch) if copy else original
+                described = describe(planes, count, generator)
+                examples.append(Example(described, Truth.of(described.superpixels, segments)))
+            if not copy:
+                _check_touching(examples, zero)
+        return replace(learn(examples, start, generator), **sizes)
+
+
+def _cases(image: Image, labels: Any, zero: str) -> list[tuple[Image, Frame, list[Array]]]:
+    """Each time point that has two segments or more, with its maps of segments."""
+    from skimage.measure import label
+
+    check_size(image)
+    stacked = not is_layer(labels) and tuple(getattr(labels, "shape", ()))[1:] == image.axes.label_shape
+    maps = [as_label_map(one, image, "labels") for one in (labels if stacked else [labels])]
+    cases = []
+    for time in range(image.n_times):
+        pages = [np.asarray(one[time]) for one in maps]
+        if not any(page.any() for page in pages):
+            continue
+        frame = image.read(time)
+        frame = replace(frame, valid=frame.valid & (without_fill(frame).valid | np.any(pages, 0)))
+        pages = [(page.astype(np.int32) + (zero == "background")) * frame.valid for page in pages]
+        varied = any(page.max() > page.min(where=page > 0, initial=page.max()) for page in pages)
+        if varied and np.count_nonzero(frame.valid) >= LEAST_PIXELS:
+            cases.append((image, frame, [label(page).astype(np.int32) for page in pages]))
+    return cases
+
+
+def _sizes(cases: list[tuple[Image, Frame, list[Array]]]) -> dict[str, Any]:
+    """Superpixels narrow enough to resolve the smaller segments, and their physical size."""
+    first = cases[0][0]
+    calibrated = all(image.calibrated and (image.unit is None) == (first.unit is None) for image, _, _ in cases)
+    widths = []
+    for image, frame, segments in cases:
+        counts = np.concatenate([np.bincount(page.ravel())[1:] for page in segments])
+        small = np.quantile(counts, 0.25, weights=np.sqrt(counts), method="inverted_cdf")
+        side = (small * volume(frame) / np.count_nonzero(frame.valid)) ** (1 / frame.ndim)
+        stretch = image.finest * conversion(image.unit, first.unit) / first.finest if calibrated else 1
+        widths.append(stretch * max(min(usual_width(frame), side / _SUPERPIXELS_ACROSS), 3))
+    physical = {"pixel_size": first.finest, "unit": first.unit} if calibrated else {}
+    return {"superpixel_size": float(np.median(widths)), **physical}
+
+
+def _on_working_grid(image: Image, frame: Frame, segments: list[Array], width: float) -> tuple[Frame, list[Array], int]:
+    layout = lay_out(frame, width)
+    planes = to_planes(shrink(frame.crop(layout.box), layout.cell), rgb=image.rgb)
+    middles = [
+        np.minimum(np.arange(part.start, part.stop, size) + size // 2, part.stop - 1)
+        for part, size in zip(layout.box, layout.cell, strict=True)
+    ]
+    return planes, [page[np.ix_(*middles)] for page in segments], layout.count
+
+
+def _check_touching(examples: list[Example], zero: str) -> None:
+    """Boundaries are learned where two labels meet, so refuse labels that hardly do."""
+    touching = open_ = 0
+    for described, truth in examples:
+        for owner in truth.majorities():
+            a, b = np.sort(owner[described.graph.pairs], axis=1).T
+            touching += np.count_nonzero((a >= 0) & (a != b))
+            open_ += np.count_nonzero((a < 0) & (b >= 0))
+    if zero == "auto" and touching < _LEAST_TOUCHING * (touching + open_):
+        raise ValueError(
+            "the labels border mostly on 0, which may be background or just unpainted; pass zero='background' or "
+            "zero='unlabelled' to say which"
+        )
+    if not touching:
+        raise ValueError("no two labels touch, so there is no boundary to learn from; paint regions up to their edges")
