@@ -14,3 +14,9 @@ MAX_FILE_BYTES = 16 << 30
 MAX_SUPERPIXELS = 150_000
 MAX_REGION_PIXELS = 20_000_000
 """Pixels of the working grid on which the regions of one time point are found."""
+MAX_EPITOME_VALUES = 1 << 24
+"""Positions of an epitome, times the pixels of a patch, times the modelled channels."""
+MAX_AFFINITY_NODES = 6_400
+"""Codes or superpixels of a dense affinity matrix."""
+MAX_HELD_PIXELS = 1 << 28
+"""An image whose codes are all held at once: for the probe, for cuts, and for an SSLM from labels."""

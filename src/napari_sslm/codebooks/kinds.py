@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_sslm._types import Array
 from napari_sslm.codebooks.colour import Colours
+from napari_sslm.codebooks.epitome.quantiser import Epitome
 from napari_sslm.codebooks.intensity import GreyLevels
 from napari_sslm.codebooks.patches import Patches
 from napari_sslm.codebooks.protocol import Quantiser
@@ -28,7 +29,9 @@ def fit_quantiser(
     if kind in _PATCH_KINDS:
         level, energy = _PATCH_KINDS[kind]
         return Patches.fit(frames, rng, size=settings.n_codes, side=settings.patch_size, level=level, energy=energy)
-    if len(frames[0].values) == 1:
+    if kind == "epitome":
+        quantiser = Epitome.fit(frames, rng, size=settings.epitome_size, side=settings.patch_size)
+    elif len(frames[0].values) == 1:
         quantiser = GreyLevels.fit(frames, rng, size=settings.grey_levels, ranked=settings.ranked)
     else:
         quantiser = Colours.fit(frames, rng, size=settings.n_codes)

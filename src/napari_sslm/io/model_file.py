@@ -7,6 +7,7 @@ from napari_sslm.adapt.pixel_size import PixelSize
 from napari_sslm.classes.decoder import Decoder, Smoothing, Term
 from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.codebooks.colour import Colours
+from napari_sslm.codebooks.epitome.quantiser import Epitome
 from napari_sslm.codebooks.intensity import GreyLevels
 from napari_sslm.codebooks.patches import Patches, PatchFilters
 from napari_sslm.io.archive import Archive
@@ -31,6 +32,7 @@ _ARCHIVE = Archive(
         "pixel-size": PixelSize,
         "grey-levels": GreyLevels,
         "colours": Colours,
+        "epitome": Epitome,
         "patches": Patches,
         "patch-filters": PatchFilters,
     },
