@@ -12,6 +12,7 @@ from napari_sslm._types import Array, Window
 from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.codebooks.codes import Codes, Grid
 from napari_sslm.image import Frame, Image
+from napari_sslm.image.source import load
 from napari_sslm.image.windows import extent, overlap, tile_shape, tiles, widen, within
 from napari_sslm.limits import MAX_RESULT_BYTES
 from napari_sslm.model import Model
@@ -117,7 +118,7 @@ class Adapted:
         if isinstance(image.mask, np.ndarray) and not image.mask[(time, *window)].any():
             return
         wide = widen(window, self.halo, image.box, self.grid)
-        strokes = None if self.strokes is None else np.asarray(self.strokes[(time, *wide)])
+        strokes = None if self.strokes is None else load(self.strokes[(time, *wide)])
         if (codes := self.codes.get(time)) is None:
             found = self.decode(self.prepared.read(time, wide), strokes)
         else:

@@ -20,6 +20,7 @@ class Progress(NamedTuple):
     picture: Array | None = None
 
 
+_latest: ContextVar[Progress] = ContextVar("latest")
 _listener: ContextVar[Callable[[Progress], None] | None] = ContextVar("listener", default=None)
 
 
@@ -36,4 +37,11 @@ def listening(listener: Callable[[Progress], None] | None) -> Iterator[None]:
 def report(step: str, fraction: float = 0.0, picture: Array | None = None) -> None:
     """Tell the listener, if there is one. Long loops call this at least twice a second."""
     if listener := _listener.get():
+        _latest.set(Progress(step, fraction))
         listener(Progress(step, fraction, picture))
+
+
+def checkpoint() -> None:
+    """Repeat the last report, so that work which knows nothing of its purpose can still be cancelled."""
+    if listener := _listener.get():
+        listener(_latest.get(Progress("Working")))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from napari_sslm.options import check_options, option
 
-CODEBOOKS = ("intensity", "colour", "patch", "texture", "coarse-texture", "context", "epitome")
+CODEBOOKS = ("intensity", "colour", "patch", "texture", "coarse-texture", "shape", "coarse-shape", "epitome")
 PRIORS = ("none", "self", "uniform", "similar")
 
 

@@ -6,11 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from napari_sslm._types import Array
-from napari_sslm.codebooks.protocol import clipped, draw_values, principal_axes
+from napari_sslm.codebooks.protocol import clipped, draw_values, learn_centres, principal_axes, samples_for
 from napari_sslm.image import Frame
-from napari_sslm.numerics.kmeans import kmeans, nearest
+from napari_sslm.numerics.kmeans import nearest
 
-_SAMPLES_PER_CODE = 40
 _MOST_AXES = 16
 _WHITENING = 0.3
 
@@ -33,10 +32,9 @@ class Colours:
 
     @classmethod
     def fit(cls, frames: list[Frame], rng: np.random.Generator, *, size: int = 256) -> Self:
-        values = clipped(draw_values(frames, _SAMPLES_PER_CODE * max(size, 256), rng))
+        values = clipped(draw_values(frames, samples_for(size), rng))
         axes = principal_axes(values, _MOST_AXES, _WHITENING)
-        centres = kmeans(axes @ values, size, rng, rounds=6, spread=False)
-        return cls(axes, centres[np.argsort(centres[:, 0], kind="stable")])
+        return cls(axes, learn_centres(axes @ values, size, rng))
 
     @property
     def size(self) -> int:

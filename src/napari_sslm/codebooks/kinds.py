@@ -8,11 +8,13 @@ from napari_sslm.codebooks.epitome.quantiser import Epitome
 from napari_sslm.codebooks.intensity import GreyLevels
 from napari_sslm.codebooks.patches import Patches
 from napari_sslm.codebooks.protocol import Quantiser
+from napari_sslm.codebooks.shapes import Shapes
 from napari_sslm.image import Frame
 from napari_sslm.settings import Settings
 
 _PATCH_KINDS = {"patch": (0, False), "texture": (0, True), "coarse-texture": (1, True)}
-ON_PIXELS = {*_PATCH_KINDS, "epitome"}
+_SHAPE_KINDS = {"shape": 0, "coarse-shape": 2}
+ON_PIXELS = {*_PATCH_KINDS, *_SHAPE_KINDS, "epitome"}
 
 
 def distinct_kinds(kinds: tuple[str, ...], n_channels: int) -> tuple[str, ...]:
@@ -29,6 +31,8 @@ def fit_quantiser(
     if kind in _PATCH_KINDS:
         level, energy = _PATCH_KINDS[kind]
         return Patches.fit(frames, rng, size=settings.n_codes, side=settings.patch_size, level=level, energy=energy)
+    if kind in _SHAPE_KINDS:
+        return Shapes.fit(frames, rng, size=settings.n_codes, level=_SHAPE_KINDS[kind])
     if kind == "epitome":
         quantiser = Epitome.fit(frames, rng, size=settings.epitome_size, side=settings.patch_size)
     elif len(frames[0].values) == 1:

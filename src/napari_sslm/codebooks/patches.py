@@ -8,16 +8,23 @@ import numpy as np
 
 from napari_sslm._types import Array
 from napari_sslm.codebooks.codes import Grid
-from napari_sslm.codebooks.protocol import clipped, draw_values, principal_axes, share_out
+from napari_sslm.codebooks.protocol import (
+    clipped,
+    draw_features,
+    draw_values,
+    learn_centres,
+    principal_axes,
+    samples_for,
+    share_out,
+)
 from napari_sslm.image import Frame
 from napari_sslm.numerics.blur import blur
-from napari_sslm.numerics.kmeans import kmeans, nearest
+from napari_sslm.numerics.kmeans import nearest
 from napari_sslm.numerics.pyramid import block_mean, repeat
-from napari_sslm.progress import report
+from napari_sslm.progress import checkpoint
 
 _COMPONENTS = 16
 _MOST_CHANNELS = 3
-_SAMPLES_PER_CODE = 32
 _BAND_PIXELS = 4096
 _ENERGY_BLUR = 0.7
 _ENERGY_FLOOR = 0.01
@@ -78,6 +85,7 @@ class PatchFilters:
         view = np.lib.stride_tricks.sliding_window_view(padded, tuple(shifts.max(0) + 1), (1, 2, 3))
         view = np.moveaxis(view, (4, 5, 6), (0, 1, 2))
         for z in range(depth):
+            checkpoint()
             for y in range(0, height, band):
                 patches = view[shifts[:, 0], shifts[:, 1], shifts[:, 2], :, z, y : y + band]
                 columns = patches.reshape(self.weights.shape[1], -1)
@@ -146,14 +154,9 @@ class Patches:
         energy_cell = tuple(a // b for a, b in zip(grid.cell(level + 1), filters.cell, strict=True)) if energy else None
         reach = (side // 2 + 1 + 6 * energy) * 2**level * grid.finest
         draft = cls(filters, energy_cell, filters.means[None], reach)
-        features, drawn = [], []
-        for frame, share in zip(frames, share_out(frames, _SAMPLES_PER_CODE * max(size, 128)), strict=True):
-            report("Learning the codebook", len(features) / len(frames))
-            features.append(draft._describe(frame))
-            where = np.array(np.unravel_index(frame.draw(share, rng), frame.shape)) // np.array(draft.cell)[:, None]
-            drawn.append(features[-1][(slice(None), *where)])
-        centres = kmeans(np.concatenate(drawn, 1), size, rng, rounds=4, spread=False)
-        learned = replace(draft, centres=centres[np.argsort(centres[:, 0], kind="stable")])
+        features = [draft._describe(frame) for frame in frames]
+        drawn = draw_features(frames, features, draft.cell, samples_for(size), rng)
+        learned = replace(draft, centres=learn_centres(drawn, size, rng))
         return learned, [learned._quantise(planes, frame) for planes, frame in zip(features, frames, strict=True)]
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_sslm._types import Array
 from napari_sslm.image import Frame
+from napari_sslm.numerics.kmeans import kmeans
 
 
 class Quantiser(Protocol):
@@ -39,6 +40,28 @@ def draw_values(frames: list[Frame], total: int, rng: np.random.Generator) -> Ar
     """The (C, n) values of about `total` random valid pixels."""
     pairs = zip(frames, share_out(frames, total), strict=True)
     return np.concatenate([f.values.reshape(len(f.values), -1)[:, f.draw(share, rng)] for f, share in pairs], 1)
+
+
+def draw_features(
+    frames: list[Frame], features: list[Array], cell: tuple[int, ...], total: int, rng: np.random.Generator
+) -> Array:
+    """(D, n) features at about `total` random valid pixels, from each frame's (D, Z, Y, X) planes on cells."""
+    drawn = []
+    for frame, planes, share in zip(frames, features, share_out(frames, total), strict=True):
+        where = np.array(np.unravel_index(frame.draw(share, rng), frame.shape)) // np.array(cell)[:, None]
+        drawn.append(planes.reshape(len(planes), -1).take(np.ravel_multi_index(tuple(where), planes.shape[1:]), 1))
+    return np.concatenate(drawn, 1)
+
+
+def learn_centres(points: Array, size: int, rng: np.random.Generator) -> Array:
+    """Up to `size` codewords that follow the density of (D, n) points, in the order of their first coordinate."""
+    centres = kmeans(points, size, rng, rounds=4, spread=False)
+    return centres[np.argsort(centres[:, 0], kind="stable")]
+
+
+def samples_for(size: int) -> int:
+    """How many points `learn_centres` needs."""
+    return 32 * max(size, 256)
 
 
 def clipped(values: Array) -> Array:

@@ -13,6 +13,11 @@ from napari_sslm.image.frame import Frame
 from napari_sslm.image.placement import Placement
 
 
+def load(array: Any) -> Array:
+    """An array in memory. A dask array is computed on this thread, which may be a task of another scheduler."""
+    return np.asarray(array.compute(scheduler="sync") if hasattr(array, "dask") else array)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
     """Pixels, axes, spacing, mask and placement, as `as_image` makes them. Making one reads no pixels."""
@@ -106,10 +111,10 @@ class Image:
         """Load one time point, or a window of it, as a fresh copy. Non-finite pixels become 0 and invalid."""
         window = window or self.whole
         with np.errstate(over="ignore"):
-            values = np.asarray(self.data[(time, slice(None), *window)]).astype(np.float32, order="C")
+            values = load(self.data[(time, slice(None), *window)]).astype(np.float32, order="C")
         valid = np.ones(values.shape[1:], bool)
         if self.mask is not None:
-            valid &= np.asarray(self.mask[(time, *window)])
+            valid &= load(self.mask[(time, *window)])
         if self.data.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             valid &= finite.all(0)
             values[~finite] = 0

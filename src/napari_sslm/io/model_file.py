@@ -10,6 +10,7 @@ from napari_sslm.codebooks.colour import Colours
 from napari_sslm.codebooks.epitome.quantiser import Epitome
 from napari_sslm.codebooks.intensity import GreyLevels
 from napari_sslm.codebooks.patches import Patches, PatchFilters
+from napari_sslm.codebooks.shapes import Shapes
 from napari_sslm.io.archive import Archive
 from napari_sslm.model import Class, Model
 from napari_sslm.settings import Settings
@@ -33,6 +34,7 @@ _ARCHIVE = Archive(
         "grey-levels": GreyLevels,
         "colours": Colours,
         "epitome": Epitome,
+        "shapes": Shapes,
         "patches": Patches,
         "patch-filters": PatchFilters,
     },
