@@ -6,13 +6,12 @@ from typing import Any
 
 from napari_sslm._types import Seed
 from napari_sslm.adapted import Adapted
-from napari_sslm.image import Image, as_image
+from napari_sslm.image import as_image
 from napari_sslm.image.axes import AxisChoice
 from napari_sslm.model import Model
 from napari_sslm.painter import Painter
 from napari_sslm.result import Result
-from napari_sslm.similarity.similarity import Similarity
-from napari_sslm.stages import check_count, codebook_and_sample, learn_classes, similarity_of, split_options
+from napari_sslm.stages import check_count, learn_classes, learn_first_stages, split_options
 
 
 def segment(
@@ -62,7 +61,7 @@ def segment(
         return Painter(image, model=model, preset=preset, rng=rng, **settings).segment(scribbles)
     if model is not None:
         return model.segment(image)
-    similarity = _learn(*split_options(image, settings), preset, rng)
+    similarity = learn_first_stages(*split_options(image, settings), preset, rng)
     assert similarity.sample is not None
     adapted = Adapted(
         learn_classes(similarity, n_classes, rng=rng), similarity.sample.prepared[0], codes=similarity.sample.whole(0)
@@ -73,9 +72,4 @@ def segment(
 def fit(images: Any, n_classes: int | None = None, *, preset: str = "auto", rng: Seed = 0, **options: Any) -> Model:
     """One unsupervised model for one image or a list of them. `options` are as for `learn_codebook`."""
     check_count(n_classes)
-    return learn_classes(_learn(*split_options(images, options), preset, rng), n_classes, rng=rng)
-
-
-def _learn(images: list[Image], changes: dict[str, Any], preset: str, rng: Seed) -> Similarity:
-    codebook, sample = codebook_and_sample(images, changes, preset, rng)
-    return similarity_of(codebook, sample, codebook.settings, rng)
+    return learn_classes(learn_first_stages(*split_options(images, options), preset, rng), n_classes, rng=rng)

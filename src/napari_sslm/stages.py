@@ -21,8 +21,11 @@ from napari_sslm.options import override
 from napari_sslm.presets import PRESETS, check_preset
 from napari_sslm.sample import Sample, choose_places, read_places
 from napari_sslm.settings import Settings
+from napari_sslm.similarity.labels import find_regions, label_maps
+from napari_sslm.similarity.learning import borrowing, similarity_of_labels, split_prior
+from napari_sslm.similarity.learning import similarity_of as similarity_of
+from napari_sslm.similarity.settings import LabelSettings
 from napari_sslm.similarity.similarity import Similarity
-from napari_sslm.similarity.windows import count_windows
 from napari_sslm.threads import parallel_map, serial_blas
 
 _IMAGE_OPTIONS = {"channel_axis", "time_axis", "spacing", "spacings", "unit", "mask", "masks", "level"}
@@ -38,11 +41,32 @@ def learn_codebook(images: Any, *, preset: str = "auto", rng: Seed = 0, **option
     return codebook_and_sample(*split_options(images, options), preset, rng)[0]
 
 
-def learn_similarity(images: Any, codebook: Codebook, *, rng: Seed = 0, **options: Any) -> Similarity:
-    """Learn the SSLM of a codebook's codes from one image or a list of them."""
-    images, changes = split_options(images, options)
+def learn_similarity(
+    images: Any,
+    codebook: Codebook,
+    *,
+    labels: Any = None,
+    label_share: float = LabelSettings.label_share,
+    regions: str = LabelSettings.regions,
+    rng: Seed = 0,
+    **options: Any,
+) -> Similarity:
+    """Learn the SSLM of a codebook's codes from one image or a list of them, by windows or from `labels`.
+
+    `labels` is an array or layer with 0 on unlabelled pixels, or a list with one or None for each image; see
+    `LabelSettings` for its two settings. `prior` may also be a `Model` or `Similarity` of the same codebook.
+    """
+    how, (images, changes) = LabelSettings(label_share, regions), split_options(images, options)
+    changes, lender = split_prior(changes)
+    if lender:
+        lender.require(codebook)
     settings = _later_settings(codebook.settings, changes, "similarity")
-    return similarity_of(codebook, draw_sample(images, codebook, settings, rng), settings, rng)
+    labelled = [] if labels is None else find_regions(label_maps(labels, images), how.regions)
+    sample = draw_sample(images, codebook, settings, rng)
+    with serial_blas():
+        if labelled and how.label_share:
+            return borrowing(similarity_of_labels(codebook, sample, settings, labelled, how.label_share, rng), lender)
+        return borrowing(similarity_of(codebook, sample, settings, rng), lender)
 
 
 def learn_classes(
@@ -76,7 +100,7 @@ def check_count(n_classes: int | None) -> None:
 def split_options(images: Any, options: dict[str, Any]) -> tuple[list[Image], dict[str, Any]]:
     """The images as their keywords describe them, and the remaining keywords, checked as settings."""
     changes = {name: value for name, value in options.items() if name not in _IMAGE_OPTIONS}
-    override(Settings(), changes)
+    override(Settings(), split_prior(changes)[0])
     return as_images(images, **{name: options[name] for name in options.keys() & _IMAGE_OPTIONS}), changes
 
 
@@ -118,11 +142,21 @@ def draw_sample(images: list[Image], codebook: Codebook, settings: Settings, rng
     return Sample(prepared, places, parallel_map(codebook.encode_frame, frames))
 
 
-def similarity_of(codebook: Codebook, sample: Sample, settings: Settings, rng: Seed) -> Similarity:
-    finest = codebook.pixel_size.finest
-    shortest = (settings.patch_size - 1) * finest if any(part.on_pixels for part in codebook.parts) else 0
-    counts = count_windows(sample.codes, settings.window * finest, np.random.default_rng(rng), shortest=shortest)
-    return Similarity(codebook, settings, counts, sample)
+@serial_blas()
+def learn_first_stages(images: list[Image], changes: dict[str, Any], preset: str, rng: Seed) -> Similarity:
+    """A codebook and its SSLM from one sample. Another model's SSLM as the prior brings its codebook along."""
+    plain, lender = split_prior(changes)
+    if lender is None:
+        codebook, sample = codebook_and_sample(images, changes, preset, rng)
+        return similarity_of(codebook, sample, codebook.settings, rng)
+    check_preset(preset)
+    early = [field.name for field in fields(Settings) if field.metadata["stage"] == "codebook"]
+    kept = {name: getattr(lender.settings, name) for name in early}
+    settings = override(PRESETS.get(preset, lender.settings), kept | plain)
+    if differing := [name for name, value in kept.items() if getattr(settings, name) != value]:
+        raise ValueError(f"the prior brings its own {lender.codebook}; leave out {differing[0]}")
+    sample = draw_sample(images, lender.codebook, settings, rng)
+    return borrowing(similarity_of(lender.codebook, sample, settings, rng), lender)
 
 
 def _later_settings(settings: Settings, changes: dict[str, Any], stage: str) -> Settings:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from napari_sslm._types import Array
 from napari_sslm.classes.fit import too_few_values
+from napari_sslm.numerics.kernel import kernel
 from napari_sslm.numerics.kmeans import kmeans, nearest
 from napari_sslm.progress import report
 from napari_sslm.similarity.embedding import embed
@@ -18,10 +19,20 @@ def _ratio(pairs: Any, factor: Array) -> Any:
     """The observed over the modelled probability of each pair."""
     if not sparse.issparse(pairs):
         return pairs / (factor @ factor.T + _TINY)
-    repeats, modelled = np.diff(pairs.indptr), np.full(pairs.nnz, _TINY)
-    for column in np.ascontiguousarray(factor.T):
-        modelled += np.repeat(column, repeats) * column[pairs.indices]
-    return sparse.csr_array((pairs.data / modelled, pairs.indices, pairs.indptr), pairs.shape)
+    ratios = np.empty(pairs.nnz)
+    rows, columns = pairs.indptr.astype(np.int64), pairs.indices.astype(np.int32, copy=False)
+    _sparse_ratio(np.asarray(pairs.data, float), columns, rows, np.ascontiguousarray(factor, float), ratios)
+    return sparse.csr_array((ratios, pairs.indices, pairs.indptr), pairs.shape)
+
+
+@kernel
+def _sparse_ratio(observed: Array, columns: Array, rows: Array, factor: Array, ratios: Array) -> None:
+    for row in range(len(factor)):
+        for entry in range(rows[row], rows[row + 1]):
+            modelled, column = _TINY, np.uint32(columns[entry])
+            for k in range(factor.shape[1]):
+                modelled += factor[row, k] * factor[column, k]
+            ratios[entry] = observed[entry] / modelled
 
 
 def divergence(pairs: Any, joint: Array) -> float:
@@ -49,6 +60,8 @@ def factorise(pairs: Any, count: int, rng: np.random.Generator, *, rounds: int =
     marginal = np.asarray(pairs.sum(1), float)
     if (used := np.count_nonzero(marginal)) < count:
         raise too_few_values(count, used)
+    if not sparse.issparse(pairs) and np.count_nonzero(pairs) < pairs.size // 2:
+        pairs = sparse.csr_array(pairs)
     values, vectors = embed(pairs, max(count - 1, 1))
     points = np.ascontiguousarray((vectors * np.sqrt(values + 1e-3)).T + 1e-3 * rng.random(vectors.T.shape))
     tried = []
