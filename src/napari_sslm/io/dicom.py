@@ -103,7 +103,7 @@ def _find(header: Any, frame: int, keyword: str, default: Any = None) -> Any:
 
 def _slices_of(header: Any) -> list[_Slice]:
     """A file's frames as (rows, columns, samples), in real units."""
-    from pydicom.pixels import apply_color_lut
+    from pydicom.pixels.processing import apply_color_lut
 
     if "MOSAIC" in header.get("ImageType", ()):
         raise ValueError("it is a Siemens mosaic; convert it to NIfTI with dcm2niix")

@@ -1,7 +1,6 @@
 """Reading any supported file as an `Image`."""
 
 import errno
-import hashlib
 import importlib
 import math
 from collections.abc import Iterator, Sequence
@@ -16,12 +15,16 @@ import numpy as np
 from napari_sslm.image import Image, as_image
 from napari_sslm.image.axes import AxisChoice
 from napari_sslm.image.parse import from_levels
+from napari_sslm.io.digest import digest
 from napari_sslm.io.formats import PathLike, format_of, stamp, stem, visible
 from napari_sslm.io.stored import Stored, native
 from napari_sslm.progress import Cancelled
 
 LAZY_PIXELS = 1 << 25
 """A file with more pixels than this, channels aside, is left on disk and segmented tile by tile."""
+
+READ_OPTIONS = ("channel_axis", "time_axis", "spacing", "unit", "level", "lazy")
+"""The keywords of `read_image` that hold for every file of a batch."""
 
 _READERS = {"nifti": "nifti", "volume": "nifti", "zarr": "ome_zarr"}
 
@@ -106,7 +109,7 @@ def left_on_disk(path: Path, stored: Stored, *, indices: bool = False) -> list[A
     from napari_sslm.tiling.views import Reopened
 
     path = path.absolute()
-    token = hashlib.sha256(repr((path, stamp(path), indices)).encode()).hexdigest()[:32]
+    token = digest(str(path), str(stamp(path)), indices)
     return [
         Reopened(level, partial(_reopen, path, number, indices), f"{number}-{token}")
         for number, level in enumerate(stored.levels)

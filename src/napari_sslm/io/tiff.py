@@ -40,7 +40,7 @@ def read(path: Path, *, indices: bool = False) -> Stored:
         colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
         alpha = sum(extra != tifffile.EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
         # ImageJ's palettes are lookup tables for display: the stored numbers are the measurement.
-        palette = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
+        palette: Any = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
     if palette is not None and not (indices or imagej or file.is_ome or "C" in axes):
         palette = palette.T if palette.max() < 256 else palette.T >> 8
         colour = bool((palette != palette[:, :1]).any())

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from napari_sslm.image import Image
+from napari_sslm.image.axes import Axes
 from napari_sslm.io.formats import PathLike, split_name, stem
 
 if TYPE_CHECKING:
-    from napari_sslm.tiling.staging import Summarise, Summary
+    from napari_sslm.result import Result
+    from napari_sslm.tiling.staging import Summary, Watch
 
 _ENDINGS = (".nii", ".nii.gz", ".tif", ".tiff", ".zarr")
 
@@ -32,18 +34,45 @@ def save_image(path: PathLike, array: Any, image: Image, *, labels: bool = False
     write([Output(Path(path), image.axes.arrange_labels(array)[:, None], labels)], image)
 
 
-def write(outputs: Sequence[Output], image: Image, *, summarise: "Summarise | None" = None) -> "list[Summary]":
+def save_result(result: "Result", path: PathLike, *, probabilities: PathLike | None = None) -> None:
+    """Save a result's labels, and optionally its probabilities, with the geometry of its image.
+
+    Names end in ``.nii.gz`` or ``.nii``, ``.tif``, or ``.ome.zarr``. A lazy result is computed tile by tile, on the
+    active ``distributed.Client`` if there is one, and the same call resumes it after an interruption.
+    """
+    write(outputs_of(result, [path], [] if probabilities is None else [probabilities]), result.image)
+
+
+def arranged(result: "Result") -> tuple[Any, Any]:
+    """A result's labels and probabilities, both as (T, C, Z, Y, X)."""
+    axes = result.image.axes
+    time = None if axes.time is None else axes.time + (axes.channel is None or axes.channel > axes.time)
+    with_classes = Axes((len(result.class_ids), *axes.label_shape), 0, time)
+    return axes.arrange_labels(result.labels)[:, None], with_classes.arrange(result.probabilities)
+
+
+def outputs_of(result: "Result", labels: Sequence[PathLike], probabilities: Sequence[PathLike]) -> list[Output]:
+    """What `write` needs to save a result's labels and probabilities under the given names."""
+    classes = [{"id": one.id, "name": one.name, "rgb": bytes.fromhex(one.colour[1:])} for one in result.model.classes]
+    arrays = arranged(result)
+    outputs = [Output(Path(path), arrays[0], True, classes) for path in labels]
+    return outputs + [Output(Path(path), arrays[1], False, classes) for path in probabilities]
+
+
+def write(outputs: Sequence[Output], image: Image, *, watch: "Watch | None" = None) -> "list[Summary]":
     """Save each output in the format that its name asks for. Nothing appears under a name before it is whole.
 
-    Lazy outputs are computed together into ``<first name>.partial``, from where an interrupted call resumes.
-    `summarise` is called with each tile and its block of every output, and its answers are returned.
+    Lazy outputs are computed together into ``<first name>.partial``, from where an interrupted call resumes. What
+    `watch` makes of their tiles is returned.
     """
     for output in outputs:
         _check(output.path)
     outputs = [output._replace(path=output.path.absolute(), data=_storable(output)) for output in outputs]
+    if len({output.path for output in outputs}) < len(outputs):
+        raise ValueError("the labels and the probabilities need two different file names")
     in_memory = all(isinstance(output.data, np.ndarray) for output in outputs)
     if not in_memory or any(_kind(output) == "zarr" for output in outputs):
-        return _write_in_pieces(outputs, image, summarise, local=in_memory)
+        return _write_in_pieces(outputs, image, watch, local=in_memory)
     for output in outputs:
         if _kind(output) == "nifti":
             from napari_sslm.io import nifti
@@ -53,8 +82,7 @@ def write(outputs: Sequence[Output], image: Image, *, summarise: "Summarise | No
             from napari_sslm.io import tiff_writer
 
             tiff_writer.write(output.path, output.data, image, _channel_names(output))
-    times = range(image.n_times if summarise else 0)
-    return [summarise((t, image.whole), *(one.data[t : t + 1] for one in outputs)) for t in times if summarise]
+    return []
 
 
 def _check(path: Path) -> None:
@@ -86,14 +114,10 @@ def _storable(output: Output) -> Any:
     return data
 
 
-def _write_in_pieces(
-    outputs: Sequence[Output], image: Image, summarise: "Summarise | None", *, local: bool
-) -> "list[Summary]":
-    import dask.array as da
-
+def _write_in_pieces(outputs: Sequence[Output], image: Image, watch: "Watch | None", *, local: bool) -> "list[Summary]":
     from napari_sslm.io import nifti, ome_zarr, tiff_writer
     from napari_sslm.tiling import staging
-    from napari_sslm.tiling.decode import tile_of
+    from napari_sslm.tiling.views import in_chunks
 
     work = outputs[0].path.with_name(f"{outputs[0].path.name}.partial")
     made = [work / f"output-{number}" / output.path.name for number, output in enumerate(outputs)]
@@ -102,15 +126,10 @@ def _write_in_pieces(
         present = {"t": image.axes.time is not None, "c": output.data.shape[1] > 1, "z": len(image.axes.space) > 2}
         folder = path.parent / "arrays" if _kind(output) != "zarr" else path / (ome_zarr.LABEL_GROUP * output.labels)
         targets.append(staging.Staged(folder, "".join(axis for axis in "tczyx" if present.get(axis, True))))
-    arrays = [
-        one.data if isinstance(one.data, da.Array) else da.from_array(one.data, (1, -1, *tile_of(image)), name=False)
-        for one in outputs
-    ]
-    summaries = staging.stage(arrays, targets, work, summarise=summarise, local=local)
+    summaries = staging.stage([output.data for output in outputs], targets, work, watch=watch, local=local)
     for output, target, path in zip(outputs, targets, made, strict=True):
         if _kind(output) == "nifti":
-            view = target.view(0)
-            nifti.write(path, da.from_array(view, view.chunks, name=False, fancy=False), image)
+            nifti.write(path, in_chunks(target.view(0)), image)
             continue
         factors = target.add_levels(image.spacing, along_z=_kind(output) == "zarr", local=local)
         if _kind(output) == "zarr":

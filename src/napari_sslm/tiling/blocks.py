@@ -5,12 +5,13 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dask.base import optimize
+import dask.array as da
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
 from napari_sslm._types import Window
 from napari_sslm.tiling.run import run
+from napari_sslm.tiling.views import in_chunks
 
 Tile = tuple[int, Window]
 """A time point and a window."""
@@ -27,7 +28,8 @@ def tiles_of(array: Any) -> dict[tuple[int, ...], Tile]:
 
 
 def aligned(arrays: Sequence[Any]) -> list[Any]:
-    """(T, C, Z, Y, X) dask arrays on the regular grid of the first one's blocks, as `tiles_of` needs them."""
+    """(T, C, Z, Y, X) arrays as dask arrays on the regular grid of the first one's blocks, as `tiles_of` needs."""
+    arrays = [array if isinstance(array, da.Array) else in_chunks(array) for array in arrays]
     return [array.rechunk((1, -1, *arrays[0].chunksize[2:])) for array in arrays]
 
 
@@ -41,7 +43,6 @@ def map_tiles(
 ) -> list[Any]:
     """``function(tile, *blocks)`` for each tile of `aligned` arrays. What the arrays share is computed once."""
     name = f"tile-{uuid.uuid4().hex}"
-    arrays = optimize(*arrays)
     tasks: dict[Any, Task] = {
         (name, *index): Task(
             (name, *index), _call, TaskRef(f"job-{name}"), tile, *(TaskRef((one.name, *index)) for one in arrays)

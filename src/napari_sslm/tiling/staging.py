@@ -20,8 +20,8 @@ from napari_sslm.tiling.run import run
 from napari_sslm.tiling.views import Arranged
 
 Summary = Mapping[str, Array]
-Summarise = Callable[..., Summary]
-"""Called with a tile and its block of each array, wherever those are computed."""
+Watch = tuple[Callable[..., Summary], Sequence[Any]]
+"""A function to call with each tile and its blocks, wherever those are computed, and the arrays to take them from."""
 
 _SMALLEST_SIDE = 256
 """A pyramid ends with the first level that is no wider than this."""
@@ -106,21 +106,22 @@ def stage(
     targets: Sequence[Staged],
     work: Path,
     *,
-    summarise: Summarise | None = None,
+    watch: Watch | None = None,
     local: bool = False,
 ) -> list[Summary]:
     """Compute (T, C, Z, Y, X) dask arrays into level 0 of their `targets`, which lie in the folder `work`.
 
-    Each finished tile leaves a receipt there, with what `summarise` made of it. Tiles with a receipt are not computed
+    Each finished tile leaves a receipt there, with what `watch` made of it. Tiles with a receipt are not computed
     again, provided that the arrays have the same dask names, which stand for their content.
     """
-    arrays = aligned(arrays)
+    summarise, watched = watch or (None, ())
+    arrays = aligned([*arrays, *watched])
     plan = work / "plan.txt"
-    described = repr(([one.name for one in arrays], targets, summarise is None))
+    described = repr(([one.name for one in arrays], targets))
     if not plan.is_file() or plan.read_text("utf-8") != described:
         shutil.rmtree(work, ignore_errors=True)
         (work / "done").mkdir(parents=True)
-        for array, target in zip(arrays, targets, strict=True):
+        for array, target in zip(arrays, targets, strict=False):
             target.create(0, array.shape, array.dtype, array.chunksize[2:])
         plan.write_text(described, "utf-8")
     store = _Store(targets, work, summarise)
@@ -137,7 +138,7 @@ def close(work: Path) -> None:
 class _Store:
     targets: Sequence[Staged]
     work: Path
-    summarise: Summarise | None
+    summarise: Callable[..., Summary] | None
 
     def receipt(self, tile: Tile) -> Path:
         time, window = tile
@@ -146,10 +147,14 @@ class _Store:
     def __call__(self, tile: Tile, *blocks: Array) -> None:
         if not self.work.is_dir():
             raise ValueError(f"a worker cannot see {self.work.parent}; write to a folder that all workers share")
-        for target, block in zip(self.targets, blocks, strict=True):
+        for target, block in zip(self.targets, blocks, strict=False):
             target.put(0, tile, block)
         with replacing(self.receipt(tile)) as temporary:
-            np.savez(temporary, allow_pickle=False, **(self.summarise(tile, *blocks) if self.summarise else {}))
+            np.savez(
+                temporary,
+                allow_pickle=False,
+                **(self.summarise(tile, *blocks[len(self.targets) :]) if self.summarise else {}),
+            )
 
 
 def _read_receipt(path: Path) -> Summary:

@@ -69,7 +69,12 @@ def for_windows(array: Reopened, axes: Axes) -> Any:
     return _wrapped(Arranged(array, axes), _WINDOW_CHUNK, name)
 
 
-def _wrapped(array: Any, limit: str, name: str) -> Any:
-    chunks = da.core.normalize_chunks("auto", array.shape, limit, array.dtype, array.chunks)
+def in_chunks(array: Any) -> Any:
+    """An array in memory or on disk, under a name of its own."""
+    return _wrapped(array, _WINDOW_CHUNK, False)
+
+
+def _wrapped(array: Any, limit: str, name: str | bool) -> Any:
+    chunks = da.core.normalize_chunks("auto", array.shape, limit, array.dtype, getattr(array, "chunks", None))
     meta = np.empty((0,) * array.ndim, array.dtype)
     return da.from_array(array, chunks, name=name, meta=meta, fancy=False, inline_array=True)

@@ -1,0 +1,5 @@
+"""A folder of images in; labels, previews and one table out. The public names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

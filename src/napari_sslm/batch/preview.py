@@ -1,0 +1,95 @@
+"""A small picture of a result: the image's middle planes above the same planes with their classes."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
+
+from napari_sslm._types import Array, Window
+from napari_sslm.image import Image
+from napari_sslm.io.atomic import replacing
+from napari_sslm.measurements import each_tile
+
+if TYPE_CHECKING:
+    from napari_sslm.model import Model
+    from napari_sslm.result import Result
+
+_SIDE = {2: 512, 3: 320}
+_CUTS = (0.5, 0.5, 0.45)
+"""Where the planes lie. In a head, the very middle along x is the gap between the hemispheres."""
+_GAP = 6
+_LINE = 22
+_OPACITY = 0.55
+
+
+class Sketch:
+    """Collects the preview's pixels from the tiles of an image's first time point."""
+
+    def __init__(self, image: Image) -> None:
+        lengths = np.multiply(image.shape, image.spacing)
+        counts = np.maximum(np.rint(lengths / lengths[-image.ndim :].max() * _SIDE[image.ndim]), 1).astype(int)
+        even = [((np.arange(n) + 0.5) * side / n).astype(int) for n, side in zip(counts, image.shape, strict=True)]
+        cuts = [int(part.start + at * (part.stop - part.start)) for part, at in zip(image.box, _CUTS, strict=True)]
+        self._planes = [
+            [*even[:axis], np.array([cuts[axis]]), *even[axis + 1 :]] for axis in range(1 if image.ndim == 2 else 3)
+        ]
+        self._channels, self._rgb = min(image.n_channels, 3), image.rgb
+
+    def collect(self, tile: tuple[int, Window], labels: Array, values: Array) -> dict[str, Array]:
+        """What a tile's (Z, Y, X) labels and (C, Z, Y, X) values add to the picture."""
+        time, window = tile
+        found: dict[str, Array] = {}
+        for number, plane in enumerate(self._planes if time == 0 else ()):
+            spans = [np.searchsorted(along, (part.start, part.stop)) for along, part in zip(plane, window, strict=True)]
+            index = np.ix_(*(at[a:b] - part.start for at, (a, b), part in zip(plane, spans, window, strict=True)))
+            piece = np.stack([labels[index], *(channel[index] for channel in values[: self._channels])])
+            found |= {f"spans{number}": np.array(spans), f"piece{number}": piece.astype(np.float32)}
+        return found
+
+    def save(self, path: Path, collected: Iterable[Mapping[str, Array]], model: "Model") -> None:
+        """Draw what `collect` found in all the tiles, with a key to the classes."""
+        planes = [np.zeros((1 + self._channels, *map(len, plane)), np.float32) for plane in self._planes]
+        for found in collected:
+            for number, plane in enumerate(planes if "spans0" in found else ()):
+                plane[(slice(None), *(slice(*span) for span in found[f"spans{number}"]))] = found[f"piece{number}"]
+        planes = [plane.squeeze(1 + cut) for cut, plane in enumerate(planes)]
+        height = max(plane.shape[1] for plane in planes)
+        strip = np.concatenate([np.pad(one, ((0, 0), (0, height - one.shape[1]), (0, _GAP))) for one in planes], 2)
+        labels, values = strip[0].astype(int), np.moveaxis(strip[1:], 0, 2)
+        seen = values[labels > 0] if labels.any() else values.reshape(-1, self._channels)
+        low, high = np.percentile(seen, (0.5, 99.5), axis=None if self._rgb else 0)
+        low = np.minimum(low, 0) if self._rgb else low
+        shades = np.clip((values - low) / np.maximum(high - low, 1e-30), 0, 1) * 255
+        plain = shades[..., {1: [0, 0, 0], 2: [0, 1, 0], 3: [0, 1, 2]}[self._channels]]
+        tinted = plain.copy()
+        for one in model.classes:
+            inside = labels == one.id
+            tinted[inside] += _OPACITY * (np.array(list(bytes.fromhex(one.colour[1:]))) - tinted[inside])
+        both = np.concatenate([plain, tinted], 1 if len(planes) == 1 else 0).astype(np.uint8)
+        with replacing(path) as temporary:
+            _with_key(Pillow.fromarray(both), model).save(temporary, "PNG", compress_level=1)
+
+
+def _with_key(picture: Pillow.Image, model: "Model") -> Pillow.Image:
+    width = max(picture.width, 400)
+    columns = width // 160
+    page = Pillow.new("RGB", (width, picture.height + _GAP + _LINE * -(-len(model.classes) // columns)))
+    page.paste(picture)
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(14)
+    for number, one in enumerate(model.classes):
+        left, top = _GAP + number % columns * 160, picture.height + _GAP + number // columns * _LINE
+        draw.rectangle((left, top, left + 14, top + 14), one.colour)
+        draw.text((left + 20, top), f"{one.id}  {' '.join(one.name.split())[:16]}", "white", font)
+    return page
+
+
+def save_preview(result: "Result", path: Path) -> None:
+    """Save the picture of a result as PNG."""
+    sketch, image = Sketch(result.image), result.image
+    collected = each_tile(
+        result, lambda tile, labels, _: sketch.collect(tile, labels[0, 0], image.read(*tile).values), "Drawing"
+    )
+    sketch.save(path, collected, result.model)

@@ -1,0 +1,96 @@
+"""Segmenting many files with one model."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from napari_sslm.batch.item import Item
+from napari_sslm.batch.ledger import Ledger, written_in
+from napari_sslm.batch.names import Partners, has_role
+from napari_sslm.batch.run import Report, Run
+from napari_sslm.batch.settings import Saving
+from napari_sslm.io.digest import digest
+from napari_sslm.io.find import find_images
+from napari_sslm.io.formats import PathLike, stamp
+from napari_sslm.io.model_file import load
+from napari_sslm.io.read import READ_OPTIONS
+from napari_sslm.model import Model
+from napari_sslm.options import override
+from napari_sslm.presets import check_preset
+from napari_sslm.settings import Settings
+from napari_sslm.stages import check_count
+
+
+def segment_files(
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    model: Model | PathLike | None = None,
+    n_classes: int | None = None,
+    preset: str = "auto",
+    mask: PathLike | None = None,
+    scribbles: PathLike | None = None,
+    recursive: bool = False,
+    rng: int = 0,
+    on_failure: Callable[[Path, str], None] | None = None,
+    **options: Any,
+) -> Report:
+    """Segment image files into the folder `out`, so that a class number means the same in all of them.
+
+    A file that fails is reported and skipped. The same call again does only what is left to do. With an active
+    ``distributed.Client``, files are spread over its workers, and so are the tiles of a large one.
+
+    Parameters
+    ----------
+    inputs, recursive
+        Files and folders, and whether to search subfolders.
+    model
+        A `Model` or its file. Without one, a model is learned from up to 16 of the inputs with `n_classes`, `preset`,
+        `rng` and any fields of `Settings`.
+    mask
+        One mask file for all inputs, or a folder with a file named like each.
+    scribbles
+        A file of strokes, for a single input.
+    on_failure
+        Called with each failed input and the reason, as soon as that is known.
+    **options
+        Fields of `Saving` and of `Settings`, and the keywords of `read_image`.
+    """
+    saving = Saving(**{one.name: options.pop(one.name) for one in fields(Saving) if one.name in options})
+    reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
+    check_count(n_classes)
+    check_preset(preset)
+    checked = asdict(override(Settings(), options))
+    model = model if model is None or isinstance(model, Model) else load(model)
+    if model is not None and (options or preset != "auto" or n_classes not in (None, len(model.classes))):
+        raise ValueError("a model brings its own classes and settings; leave out the classes, preset and settings")
+    out, masks = Path(out).absolute(), None if mask is None else Partners(mask, "mask", recursive=recursive)
+    paths = _inputs(inputs, out, masks, recursive)
+    if scribbles is not None and len(paths) > 1:
+        raise ValueError("scribbles belong to one image; to learn from strokes on several, train a model")
+    learning = {"n_classes": n_classes, "preset": preset, "rng": rng} | {name: checked[name] for name in options}
+    given: dict[str, Any] = {"model": model and digest(model), "mask": mask and str(Path(mask).absolute())}
+    given["scribbles"] = scribbles and stamp(Path(scribbles))
+    ledger = Ledger.open(out, paths, learning | reading | given, overwrite=saving.overwrite)
+    run = Run(ledger, on_failure)
+    items = []
+    for path in paths:
+        with run.attempting(path):
+            own = reading | ({"mask": masks.of(path)} if masks else {})
+            items.append(Item(path, ledger.names[path], out, ledger.id, saving, own))
+    run.all(items, model, learning, scribbles)
+    return run.report
+
+
+def _inputs(inputs: Any, out: Path, masks: Partners | None, recursive: bool) -> list[Path]:
+    """The images, less the masks and earlier outputs that lie among them."""
+    found = find_images(inputs, recursive=recursive)
+    others = written_in(out)
+    if masks is not None:
+        for path in found:
+            try:
+                others |= {masks.of(path)} if masks.shared or not has_role(path) else set()
+            except ValueError:
+                continue
+    return [path for path in found if path not in others] or found

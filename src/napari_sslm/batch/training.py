@@ -1,0 +1,58 @@
+"""Training on image files and their label files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from napari_sslm.batch.names import Partners, has_role
+from napari_sslm.io.find import find_images
+from napari_sslm.io.formats import PathLike
+from napari_sslm.io.read import READ_OPTIONS, read_image, read_labels
+from napari_sslm.model import Model
+from napari_sslm.progress import report
+from napari_sslm.training import train
+
+
+def train_files(
+    images: PathLike | Iterable[PathLike],
+    labels: PathLike | Iterable[PathLike],
+    *,
+    mask: PathLike | None = None,
+    recursive: bool = False,
+    **options: Any,
+) -> Model:
+    """`train` on files.
+
+    Parameters
+    ----------
+    images, recursive
+        Files and folders, and whether to search subfolders.
+    labels
+        A label file for each image, in the same order; or one folder, which may be the images' own, with a file named
+        like each image (``a.tif``, ``a_labels.tif`` or ``a.truth.png`` for ``a.png``).
+    mask
+        One mask file for all images, or a folder with a file named like each.
+    **options
+        The keywords of `train` and of `read_image`.
+    """
+    reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
+    masks = None if mask is None else Partners(mask, "mask", recursive=recursive)
+    pairs = _pairs(find_images(images, recursive=recursive), labels, recursive)
+    read, known = [], []
+    for number, (image, own) in enumerate(pairs):
+        report("Reading images", number / len(pairs))
+        read.append(read_image(image, mask=masks and masks.of(image), **reading))
+        known.append(read_labels(own, read[-1]))
+    return train(read, known, **options)
+
+
+def _pairs(images: list[Path], labels: Any, recursive: bool) -> list[tuple[Path, Path]]:
+    sources = [labels] if isinstance(labels, str | Path) else list(labels)
+    if len(sources) == 1 and not (folder := Partners(sources[0], "labels", recursive=recursive)).shared:
+        images = [image for image in images if not (image in folder.files and has_role(image))] or images
+        return [(image, folder.of(image)) for image in images]
+    files = [file for source in sources for file in find_images(source)]
+    images = [image for image in images if image not in files] or images
+    if len(files) != len(images):
+        raise ValueError(f"there are {len(images)} images but {len(files)} label files; give one for each, or a folder")
+    return list(zip(images, files, strict=True))

@@ -1,0 +1,3 @@
+from napari_sslm.cli import main
+
+main(prog_name="sslm")

@@ -1,0 +1,98 @@
+"""Options that several commands share. Only what the user gives is passed on, so each default stays in one place."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from napari_sslm.presets import PRESET_NAMES
+
+Decorator = Callable[[Any], Any]
+
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+class _Listed(click.ParamType):  # type: ignore[type-arg]
+    """Several values with commas between them."""
+
+    def __init__(self, item: Any, name: str) -> None:
+        self._item, self.name = item, name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[Any, ...]:
+        return tuple(self._item.convert(part.strip(), param, ctx) for part in value.split(","))
+
+
+class _Axis(click.ParamType):  # type: ignore[type-arg]
+    name = "axis"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if value in ("auto", "none") else click.INT.convert(value, param, ctx)
+
+
+def together(options: Sequence[Decorator]) -> Decorator:
+    """One decorator that adds `options` in their order."""
+
+    def add(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def flags_of(settings: Any, *, show_defaults: bool = True) -> Decorator:
+    """A flag for each `option` field of a settings class."""
+    return together([_flag(one, show_defaults) for one in dataclasses.fields(settings) if "label" in one.metadata])
+
+
+def _flag(field: Any, show_default: bool) -> Decorator:
+    about, kind, name = field.metadata, type(field.default), field.name.replace("_", "-")
+    text = about["help"] + (f" In {about['unit']}." if about["unit"] else "")
+    if show_default:
+        text += f"  [default: { ({True: 'on', False: 'off'}[field.default] if kind is bool else field.default) }]"
+    if kind is bool:
+        return click.option(f"--{name}/--no-{name}", default=None, help=text)
+    if kind is tuple:
+        choices = click.Choice(about["choices"])
+        return click.option(
+            f"--{name}", type=_Listed(choices, "a,b"), help=f"{text} From {', '.join(about['choices'])}."
+        )
+    if about["choices"]:
+        return click.option(f"--{name}", type=click.Choice(about["choices"]), help=text)
+    bounded = click.IntRange if kind is int else click.FloatRange
+    return click.option(
+        f"--{name}", type=bounded(*about["within"]) if about["within"] else kind, metavar="N", help=text
+    )
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave, as keywords of the Python calls."""
+    chosen = {name: value for name, value in options.items() if value is not None}
+    chosen |= {name: None for name in ("channel_axis", "time_axis") if chosen.get(name) == "none"}
+    if len(chosen.get("spacing", ())) == 1:
+        chosen["spacing"] = chosen["spacing"][0]
+    return chosen
+
+
+preset = click.option("--preset", type=click.Choice(PRESET_NAMES), help="A named set of settings.  [default: auto]")
+seed = click.option(
+    "--seed", "rng", type=click.IntRange(0), metavar="N", help="The seed of all sampling.  [default: 0]"
+)
+reading = together(
+    [
+        click.option(
+            "--mask",
+            type=EXISTING,
+            help="Leave out pixels where this file is 0; or a folder with such a file named like each image.",
+        ),
+        click.option("--recursive", "-r", is_flag=True, default=None, help="Search subfolders too."),
+        click.option("--channel-axis", type=_Axis(), help="The axis of the channels, or 'none', if not the file's."),
+        click.option("--time-axis", type=_Axis(), help="The axis of time, or 'none', if not the file's."),
+        click.option("--spacing", type=_Listed(click.FLOAT, "[z,]y,x"), help="The pixel size, if not the file's."),
+        click.option("--unit", help="The unit of the pixel size: nm, um, mm, cm or m."),
+        click.option("--level", type=click.IntRange(0), metavar="N", help="The pyramid level; 0 is the finest."),
+    ]
+)
+"""How images are found and read: `mask`, `recursive`, and the keywords of `read_image`."""

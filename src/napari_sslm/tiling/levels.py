@@ -1,0 +1,69 @@
+"""A lazy result as the multiscale arrays that a viewer shows."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from napari_sslm.image import Image
+from napari_sslm.image.parse import from_levels
+from napari_sslm.threads import serial_blas
+from napari_sslm.tiling.decode import tile_of
+from napari_sslm.tiling.deferred import Deferred
+from napari_sslm.tiling.preview import HALO, Preview, lessons_of
+from napari_sslm.tiling.screen import Screen
+
+if TYPE_CHECKING:
+    from napari_sslm.result import Result
+
+_OVERVIEW = {2: 1024, 3: 256}
+"""The most pixels along any axis of the coarsest level, which napari shows whole: as a thumbnail, and in 3-D."""
+_PREVIEW_TILE = (1, 1024, 1024)
+
+
+class Pyramid(NamedTuple):
+    """Arrays laid out as the result's, finest first. The first of each list is exact, and the others are previews."""
+
+    labels: list[Any]
+    probabilities: list[Any]
+    uncertainty: list[Any]
+
+
+def pyramid(result: "Result") -> Pyramid:
+    """Levels that compute only the window asked for, each from the image's pixels at about its own resolution.
+
+    This labels a sample of windows to teach the previews, so call it where a second's wait is no harm.
+    """
+    adapted = result.adapted
+    image, count = adapted.image, len(result.class_ids)
+    screens = [(image.shape, Screen(adapted.decode_window, image.shape, adapted.halo, tile_of(adapted)))]
+    if levels := _coarser(image):
+        with serial_blas():
+            lessons = lessons_of(adapted)
+            previews = [Preview(adapted, level).taught(lessons) for level in levels]
+        screens += [(one.level.shape, Screen(one.decode, one.level.shape, HALO, _PREVIEW_TILE)) for one in previews]
+    found = Pyramid([], [], [])
+    for space, screen in screens:
+        shape = (image.n_times, *space)
+        found.labels.append(image.axes.restore(Deferred(screen.labels, shape, adapted.label_dtype)))
+        found.probabilities.append(image.axes.restore(Deferred(screen.probabilities, (count, *shape), np.float32)))
+        found.uncertainty.append(image.axes.restore(Deferred(screen.uncertainty, shape, np.float32)))
+    return found
+
+
+def _coarser(image: Image) -> list[Image]:
+    """The image's own coarser levels, and then every second pixel of the last until it is small."""
+    axes, levels = image.axes, [replace(image, mask=None, mask_box=None)]
+    for level in image.pyramid[image.level + 1 :]:
+        own = from_levels([level], None, channel_axis=axes.channel, time_axis=axes.time, rgb=image.rgb)
+        levels.append(replace(levels[0], data=own.data))
+    base, steps = levels[-1].data, np.ones(3, int)
+    while (wide := np.array(levels[-1].shape) > _OVERVIEW[image.ndim]).any():
+        wide[1:] = wide[1:].any()
+        steps = steps * np.where(wide, 2, 1)
+        middles = (
+            slice(min(step // 2, side - 1), None, step)
+            for step, side in zip(steps.tolist(), base.shape[2:], strict=True)
+        )
+        levels.append(replace(levels[0], data=base[(..., *middles)]))
+    return levels[1:]

@@ -1,0 +1,138 @@
+"""A quick stand-in for a model on a coarse pyramid level.
+
+The model itself cannot be applied there: the texture and the mix of colours that it knows are averaged away. So it
+labels some windows at full resolution, and a linear classifier learns those labels from the level's own pixels.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_sslm._types import Array, Window
+from napari_sslm.image import Frame, Image
+from napari_sslm.image.windows import extent, tile_shape, widen, within
+from napari_sslm.numerics.blur import blur, radius
+from napari_sslm.numerics.softmax import softmax, winners
+from napari_sslm.progress import report
+from napari_sslm.threads import parallel_map
+
+if TYPE_CHECKING:
+    from napari_sslm.adapted import Adapted
+
+_SCALES = (1.0, 3.0)
+HALO = (0, *[radius(_SCALES[0]) + radius(_SCALES[1])] * 2)
+_WINDOWS = 32
+_WINDOW_PIXELS = {2: 256**2, 3: 40**3}
+_POINTS = 10_000
+_PULL = 1e-3
+"""Added to each feature's deviation, so that a constant one stays harmless."""
+
+Lesson = tuple[int, Window, Array]
+"""A time, a window, and the model's labels in it."""
+
+
+def lessons_of(adapted: "Adapted") -> list[Lesson]:
+    """The model's labels in windows from all over the image."""
+    rng, image = np.random.default_rng(0), adapted.image
+    known, places = adapted.prepared.windows, []
+    for time, window in (known[i] for i in np.arange(_WINDOWS) * len(known) // _WINDOWS):
+        shape = tile_shape(extent(window), image.spacing, _WINDOW_PIXELS[image.ndim])
+        starts = [int(rng.integers(part.start, part.stop - side + 1)) for part, side in zip(window, shape, strict=True)]
+        place = (time, tuple(slice(start, start + side) for start, side in zip(starts, shape, strict=True)))
+        places += [place] * (place not in places)
+
+    def teach(number: int) -> Lesson:
+        report("Preparing the overview", number / len(places))
+        return (*places[number], adapted.decode_window(*places[number])[0])
+
+    return parallel_map(teach, range(len(places)))
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """Decodes windows of one coarse level."""
+
+    adapted: "Adapted"
+    level: Image
+    """The level's pixels, with no mask."""
+    weights: Array | None = None
+    """(K, features + 1)."""
+
+    def taught(self, lessons: list[Lesson]) -> "Preview":
+        """A copy that has learned from `lessons`."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        pairs = parallel_map(lambda lesson: self._examples(lesson, _POINTS // len(lessons)), lessons)
+        features, labels = (np.concatenate(part) for part in zip(*pairs, strict=True))
+        ids, taught = self.adapted.model.class_ids, np.unique(labels)
+        weights = np.zeros((len(ids), features.shape[1] + 1), np.float32)
+        weights[:, -1] = np.where(np.isin(ids, taught), 0, -1e6)
+        if len(taught) > 1:
+            centre, spread = features.mean(0), features.std(0) + _PULL
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                fitted = LogisticRegression(max_iter=60, tol=1e-3).fit((features - centre) / spread, labels)
+            slopes = fitted.coef_ / spread
+            rows = np.searchsorted(ids, taught[-len(slopes) :])  # of two classes, only the second has weights
+            weights[rows] = np.column_stack([slopes, fitted.intercept_ - slopes @ centre])
+        return replace(self, weights=weights)
+
+    def decode(self, time: int, window: Window) -> tuple[Array, Array]:
+        """Labels (Z, Y, X) and probabilities (K, Z, Y, X) of a window of the level."""
+        assert self.weights is not None
+        features, valid = self._features(time, window)
+        scores = np.tensordot(self.weights[:, :-1], features, 1) + self.weights[:, -1, None, None, None]
+        probabilities = softmax(scores, valid.astype(np.float32))
+        ids = np.array(self.adapted.model.class_ids, self.adapted.label_dtype)
+        return ids[winners(probabilities)] * valid, probabilities
+
+    def _centres(self, window: Window) -> list[Array]:
+        """The full-resolution pixel under the middle of each of a window's pixels, along z, y and x."""
+        sides = zip(window, self.adapted.image.shape, self.level.shape, strict=True)
+        return [((np.arange(part.start, part.stop) + 0.5) * fine / coarse).astype(int) for part, fine, coarse in sides]
+
+    def _examples(self, lesson: Lesson, count: int) -> tuple[Array, Array]:
+        time, fine, labels = lesson
+        window = tuple(
+            slice(*np.searchsorted(centres, (part.start, part.stop)).tolist())
+            for centres, part in zip(self._centres(self.level.whole), fine, strict=True)
+        )
+        if min(extent(window)) == 0:  # the lesson lies within one of the level's pixels along some axis
+            sides = zip(window, self.level.shape, strict=True)
+            window = tuple(
+                slice(min(part.start, end - 1), min(max(part.stop, part.start + 1), end)) for part, end in sides
+            )
+        under = zip(self._centres(window), fine, strict=True)
+        labels = labels[np.ix_(*(np.clip(at, part.start, part.stop - 1) - part.start for at, part in under))]
+        features, valid = self._features(time, window)
+        drawn = Frame(features, valid & (labels > 0), self.level.spacing).draw(count, np.random.default_rng(0))
+        return features.reshape(len(features), -1)[:, drawn].T, labels.ravel()[drawn]
+
+    def _features(self, time: int, window: Window) -> tuple[Array, Array]:
+        """Each channel's value, its two blurs, its roughness and their squares; and which pixels are valid."""
+        image, correction = self.adapted.image, self.adapted.prepared.correction
+        wide = widen(window, HALO, self.level.whole)
+        frame = replace(correction, bias=None).apply(self.level.read(time, wide))
+        centres, values = self._centres(wide), frame.values
+        if correction.bias is not None:
+            places = np.stack(np.meshgrid(*centres, indexing="ij")).reshape(3, -1)
+            values /= correction.bias.at(places).reshape(values.shape)
+        np.clip(values, -1, 2, out=values)
+        near = blur(values, [_SCALES[0]] * 2)
+        parts = [values, near, *(blur(one, [_SCALES[1]] * 2) for one in (values, abs(values - near)))]
+        core = within(window, wide)
+        features = np.concatenate([part[(slice(None), *core)] for part in parts])
+        valid = (
+            frame.valid[core]
+            if image.mask is None
+            else frame.valid[core] & _sampled(image.mask[time], self._centres(window))
+        )
+        return np.concatenate([features, features**2]), valid
+
+
+def _sampled(array: Any, centres: list[Array]) -> Array:
+    if isinstance(array, np.ndarray):
+        return array[np.ix_(*centres)]
+    return array[centres[0]][:, centres[1]][:, :, centres[2]].compute(scheduler="sync")

@@ -1,0 +1,96 @@
+import json
+import subprocess
+import sys
+from dataclasses import fields
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from PIL import Image as Pillow
+
+import napari_sslm as sslm
+from napari_sslm.cli import main
+
+TRUTH = (np.repeat([2, 7], 32)[:, None] * np.ones(64)).astype(np.uint8)
+
+
+def run(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def _images(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    for seed, name in enumerate("ab"):
+        tifffile.imwrite(f"in/{name}.tif", np.random.default_rng(seed).normal(TRUTH * 20, 5).astype(np.uint8))
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from napari_sslm.cli import main; main(['segment', '-h'], standalone_mode=False); "
+    code += "assert not {'numpy', 'dask', 'napari'} & set(sys.modules)"
+    text = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert all(f"--{field.name.replace('_', '-')}" in text for field in fields(sslm.Settings))
+
+
+def test_segment_equals_the_python_call(tmp_path):
+    flags = "--classes 2 --preset mri --no-bias-field --codebook intensity --window 2 --spacing 2 --unit um --seed 3"
+    done = run("segment", "in/a.tif", "--out", "out", *flags.split())
+    assert (done.exit_code, "1 segmented into 2 classes" in done.stdout, "%" in done.stderr) == (0, True, True)
+    expected = sslm.segment(tifffile.imread("in/a.tif"), 2, preset="mri", bias_field=False, window=2, spacing=2, rng=3)
+    saved = sslm.read_image("out/a_labels.tif")
+    np.testing.assert_array_equal(saved.data[0, 0, 0], expected.labels)
+    assert (saved.spacing[1:], saved.unit) == ((2, 2), "um")
+    assert json.loads((tmp_path / "out/run.json").read_text())["model"]["settings"]["window"] == 2
+
+
+def test_a_bad_file_sets_the_exit_status(tmp_path):
+    (tmp_path / "in/c.tif").write_text("no image")
+    done = run("segment", "in", "--out", "out", "--classes", 2, "--preset", "mri")
+    assert (done.exit_code, "cannot read c.tif" in done.stderr) == (1, True)
+    assert (tmp_path / "out/b_labels.tif").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("segment missing.tif --out out", "does not exist"),
+        ("segment in --out out --classes 1", "from 2 to"),
+        ("segment in --out out --model in/a.tif", "is no napari-sslm model"),
+        ("segment in --out out --codebook colour,smell", "'smell' is not one of"),
+        ("segment in --out out --scribbles in/a.tif", "one image"),
+        ("segment in/a.tif --out out --spacing 1,2,3", "each of the 2 spatial axes"),
+        ("train in --labels in --out m.sslm", "a.tif needs one labels file"),
+        ("train in --labels in --out in/a.tif", "--overwrite"),
+        ("train in --labels in --out m.sslm --name tumour", "2=tumour"),
+    ],
+)
+def test_bad_input_gets_a_message(tmp_path, words, cause):
+    done = run(*words.split())
+    assert done.exit_code != 0
+    assert cause in done.stderr
+    assert not list(tmp_path.glob("out/*"))
+
+
+@pytest.mark.parametrize("labels", [["in"], ["in/a_labels.png", "--labels", "in/b_labels.png"]])
+def test_train_then_apply(labels):
+    for name in "ab":
+        Pillow.fromarray(TRUTH).save(f"in/{name}_labels.png")
+    assert run("train", "in", "--labels", *labels, "--out", "m.sslm", "--name", "7=tumour").exit_code == 0
+    assert sslm.load("m.sslm").names == ("class 2", "tumour")
+    assert run("segment", "in/b.tif", "--model", "m.sslm", "--out", "out", "--format", "zarr").exit_code == 0
+    assert (sslm.read_image("out/b_labels.ome.zarr").data == TRUTH).mean() > 0.97
+
+
+def test_scribbles():
+    Pillow.fromarray(TRUTH * (np.arange(64) % 16 == 8)).save("strokes.png")
+    assert run("segment", "in/a.tif", "--scribbles", "strokes.png", "--out", "out").exit_code == 0
+    assert (tifffile.imread("out/a_labels.tif") == TRUTH).mean() > 0.97
+
+
+def test_demo_without_a_display(tmp_path, monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with Pillow.open(run("demo").stdout.split(" to ")[-1].strip()) as picture:
+        assert len(picture.getcolors(1 << 20)) > 100
