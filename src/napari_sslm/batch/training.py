@@ -37,7 +37,7 @@ def train_files(
     """
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
     masks = None if mask is None else Partners(mask, "mask", recursive=recursive)
-    pairs = _pairs(find_images(images, recursive=recursive), labels, recursive)
+    pairs = labelled_pairs(find_images(images, recursive=recursive), labels, recursive)
     read, known = [], []
     for number, (image, own) in enumerate(pairs):
         report("Reading images", number / len(pairs))
@@ -46,7 +46,8 @@ def train_files(
     return train(read, known, **options)
 
 
-def _pairs(images: list[Path], labels: Any, recursive: bool) -> list[tuple[Path, Path]]:
+def labelled_pairs(images: list[Path], labels: Any, recursive: bool) -> list[tuple[Path, Path]]:
+    """Each image with its label file; `labels` is as for `train_files`."""
     sources = [labels] if isinstance(labels, str | Path) else list(labels)
     if len(sources) == 1 and not (folder := Partners(sources[0], "labels", recursive=recursive)).shared:
         images = [image for image in images if not (image in folder.files and has_role(image))] or images
