@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_sslm.batch.names import Partners, has_role
+from napari_sslm.image import Image
 from napari_sslm.io.find import find_images
 from napari_sslm.io.formats import PathLike
 from napari_sslm.io.read import READ_OPTIONS, read_image, read_labels
@@ -36,18 +37,30 @@ def train_files(
         The keywords of `train` and of `read_image`.
     """
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
+    return train(*read_pairs(images, labels, mask=mask, recursive=recursive, **reading), **options)
+
+
+def read_pairs(
+    images: PathLike | Iterable[PathLike],
+    labels: PathLike | Iterable[PathLike],
+    *,
+    mask: PathLike | None = None,
+    recursive: bool = False,
+    **reading: Any,
+) -> tuple[list[Image], list[Any]]:
+    """The images and their labels, given as for `train_files`."""
     masks = None if mask is None else Partners(mask, "mask", recursive=recursive)
-    pairs = labelled_pairs(find_images(images, recursive=recursive), labels, recursive)
+    pairs = _pairs(find_images(images, recursive=recursive), labels, recursive)
     read, known = [], []
     for number, (image, own) in enumerate(pairs):
         report("Reading images", number / len(pairs))
         read.append(read_image(image, mask=masks and masks.of(image), **reading))
         known.append(read_labels(own, read[-1]))
-    return train(read, known, **options)
+    return read, known
 
 
-def labelled_pairs(images: list[Path], labels: Any, recursive: bool) -> list[tuple[Path, Path]]:
-    """Each image with its label file; `labels` is as for `train_files`."""
+def _pairs(images: list[Path], labels: Any, recursive: bool) -> list[tuple[Path, Path]]:
+    """Each image with its label file."""
     sources = [labels] if isinstance(labels, str | Path) else list(labels)
     if len(sources) == 1 and not (folder := Partners(sources[0], "labels", recursive=recursive)).shared:
         images = [image for image in images if not (image in folder.files and has_role(image))] or images
