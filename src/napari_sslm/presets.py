@@ -4,16 +4,15 @@ from napari_sslm.settings import Settings
 
 PRESETS = {
     "mri": Settings(intensities="match", bias_field=True, smoothing=1.0),
-    "tissue": Settings(
-        codebook=("colour", "texture", "coarse-texture"), window=10, fitter="cluster", pooling=9, smoothing=1
-    ),
+    "tissue": Settings(glass=True, codebook=("shape", "texture"), window=10, fitter="cluster", pooling=10, smoothing=1),
     "texture": Settings(
+        glass=True,
         codebook=("colour", "texture", "coarse-texture"),
-        window=12,
+        window=10,
         fitter="cluster",
         pooling=9,
         smoothing=1,
-        compact=True,
+        layout="compact",
     ),
     "paper": Settings(drop_fill=False, intensities="keep", ranked=True, window=5),
 }

@@ -32,6 +32,12 @@ class Settings:
         "Estimate and remove a smooth multiplicative bias field, such as an MRI coil's.",
         stage="codebook",
     )
+    glass: bool = option(
+        False,
+        "Empty glass is one class",
+        "Treat all flat, nearly white pixels as one value, whatever their shading.",
+        stage="codebook",
+    )
     codebook: tuple[str, ...] = option(
         ("intensity",),
         "Codebooks",
@@ -100,11 +106,13 @@ class Settings:
         stage="classes",
         within=(0, 5),
     )
-    compact: bool = option(
-        False,
-        "Compact classes",
-        "Expect each class to form a few large areas, as in a mosaic, rather than many scattered ones.",
+    layout: str = option(
+        "auto",
+        "Layout of classes",
+        "For the 'cluster' fitter: a few large areas as in a mosaic, many scattered ones as in a tumour, or whichever "
+        "the SSLM suggests. Scattered classes are found from the first codebook.",
         stage="classes",
+        choices=("auto", "compact", "scattered"),
     )
 
     def __post_init__(self) -> None:

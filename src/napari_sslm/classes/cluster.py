@@ -1,12 +1,106 @@
-"""The fitter for texture."""
+"""The fitter for texture and tissue: clustering the SSLM's embedding, pooled over neighbourhoods."""
+
+import math
 
 import numpy as np
 
-from napari_sslm.classes.fit import Fit
-from napari_sslm.classes.latent import fit_latent
+from napari_sslm._types import Array
+from napari_sslm.classes.decoder import Decoder, Smoothing, Term
+from napari_sslm.classes.fit import Fit, best_count, keep_every_class, too_few_values
+from napari_sslm.classes.ladder import Ladder, compact_decoder
+from napari_sslm.classes.partition import Partition
+from napari_sslm.codebooks.codes import Codes
+from napari_sslm.numerics.kmeans import kmeans, nearest
+from napari_sslm.sample import Sample
 from napari_sslm.settings import Settings
+from napari_sslm.similarity.embedding import embed
 from napari_sslm.similarity.similarity import Similarity
+
+_DIMENSIONS = 16
+_FIRST_CLASSES = 24
+_SPARE_CLASSES = 8
+_MOST_POINTS = 8000
+_POSITION_WEIGHT = 5
+_DISTINCT = 0.3
+_FAINTEST = 0.15
+_POOLS_PER_SIDE = 20
 
 
 def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, rng: np.random.Generator) -> Fit:
-    return fit_latent(similarity, count, settings, rng)
+    """Find `count` classes of neighbourhoods, or choose how many."""
+    sample = similarity.sample
+    if sample is None:
+        raise ValueError("the 'cluster' fitter looks at images, which a saved SSLM does not hold; give images=")
+    scale, first = _pooling(sample, settings), similarity.codebook.bounds[1]
+    compact = settings.layout == "compact"
+    if not compact:
+        values, vectors = embed(similarity.table[:first, :first], max(count or 0, 8))
+        compact = settings.layout == "auto" and values[min(max((count or 0) - 2, 1), len(values) - 1)] > _DISTINCT
+    evidence = None
+    if compact:
+        ladder = _ladder(similarity, sample, scale, max(_FIRST_CLASSES, (count or 0) + _SPARE_CLASSES), rng)
+        evidence = None if count else ladder.evidence()
+        partition = ladder.partition(count or best_count(ladder.evidence()))
+        decoder = compact_decoder(partition, settings.smoothing)
+    else:
+        if count is None:
+            support = np.cumsum(np.log((values + 1e-3) / max(_FAINTEST, values[0] / 4)))
+            count = best_count(evidence := np.c_[np.arange(len(values)) + 2, support])
+        embedding = np.zeros((similarity.codebook.size, min(count - 1, len(values))), np.float32)
+        embedding[:first] = (vectors * values**0.25)[:, : count - 1]
+        partition, decoder = _scattered(sample.codes, embedding, count, scale, settings.smoothing, rng)
+    joint = partition.histograms / partition.histograms.sum()
+    return Fit(keep_every_class(decoder, joint.sum(0), sample.codes), joint, evidence)
+
+
+def _pooling(sample: Sample, settings: Settings) -> float:
+    """The physical pooling scale, which a small image must still hold many times."""
+    image = sample.prepared[0].image
+    sides = [(part.stop - part.start) * step for part, step in zip(image.box, image.spacing, strict=True)]
+    side = math.prod(sides[-image.ndim :]) ** (1 / image.ndim)
+    finest = sample.codes[0].grid.finest
+    return max(min(settings.pooling * finest, side / _POOLS_PER_SIDE), min(settings.pooling, 1) * finest)
+
+
+def _group(
+    pieces: list[Codes], features: list[Array], count: int, scale: float, rng: np.random.Generator, starts: int
+) -> tuple[Partition, Array, float]:
+    """k-means on each piece's (D, Z, Y, X) features: the partition, its centres and its mean squared error."""
+    level = pieces[0].grid.level(scale)
+    weights = np.concatenate([codes.presence(level).ravel() for codes in pieces])
+    drawn = np.flatnonzero(weights)
+    drawn = np.sort(rng.choice(drawn, _MOST_POINTS)) if len(drawn) > _MOST_POINTS else drawn
+    points = np.concatenate([planes.reshape(len(planes), -1) for planes in features], 1)[:, drawn]
+    centres = kmeans(points, count, rng, weights=weights[drawn], starts=starts, rounds=10 * starts)
+    error = np.average(((points - centres[nearest(points, centres)].T) ** 2).sum(0), weights=weights[drawn])
+    labels = [nearest(planes, centres).astype(np.uint8) for planes in features]
+    return Partition(pieces, labels, len(centres), scale), centres, float(error)
+
+
+def _ladder(similarity: Similarity, sample: Sample, scale: float, first: int, rng: np.random.Generator) -> Ladder:
+    key = (similarity.settings, id(similarity.counts), scale, first, str(rng.bit_generator.state))
+    if key not in sample.memo:
+        embedding = similarity.embedding(_DIMENSIONS) / len(similarity.codebook.parts)
+        features = [codes.pool(embedding, scale) for codes in sample.codes]
+        if len(features) == 1:  # nearness helps only to cut one whole picture into first areas
+            shape = features[0].shape[1:]
+            position = np.indices(shape, np.float32) * (_POSITION_WEIGHT / max(shape))
+            features = [np.concatenate([features[0], position])]
+        start = _group(sample.codes, features, first, scale, rng, starts=1)[0].without_empty()
+        sample.memo[key] = Ladder.descend(start), similarity.counts  # the reference keeps the key's id unique
+    return sample.memo[key][0]
+
+
+def _scattered(
+    pieces: list[Codes], embedding: Array, count: int, scale: float, smoothing: float, rng: np.random.Generator
+) -> tuple[Partition, Decoder]:
+    """k-means on the pooled embedding. Its nearest-centre rule is linear, so it multiplies out to tables."""
+    features = [codes.pool(embedding, scale) for codes in pieces]
+    partition, centres, error = _group(pieces, features, count, scale, rng, starts=4)
+    if len(centres) < count:
+        raise too_few_values(count, len(centres))
+    precision = 1 / (error + 0.01 * float(centres.var(0).sum()))
+    table = embedding @ centres.T * precision
+    terms = tuple(Term(table * share, scale * size) for share, size in ((0.25, 1 / 3), (0.5, 1), (0.25, 2)))
+    steps = (Smoothing(2 * smoothing, 3, scale, scale),) if smoothing else ()
+    return partition, Decoder(terms, -0.5 * precision * (centres**2).sum(1), steps, gain=0.26)
