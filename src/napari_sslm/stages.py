@@ -173,6 +173,9 @@ def _later_settings(settings: Settings, changes: dict[str, Any], stage: str) -> 
 
 def _by_brightness(codebook: Codebook, joint: Array) -> Array:
     """The classes from darkest to brightest, judged by the part of the codebook that says most about brightness."""
+    if codebook.settings.ranked and codebook.kinds == ("intensity",):  # by rank, which no warp of the scale changes
+        won = joint * ((joint == joint.max(1, keepdims=True)) + 1e-9)
+        return np.argsort(np.arange(len(won)) @ won / np.maximum(won.sum(0), 1e-300), kind="stable")
     parts = list(zip(codebook.brightness, np.split(joint, codebook.bounds[1:-1]), strict=True))
     brightness, rows = max(parts, key=lambda part: float(part[0] ** 2 @ part[1].sum(1)))
     return np.argsort(brightness @ rows / np.maximum(rows.sum(0), 1e-300), kind="stable")

@@ -58,7 +58,7 @@ def factorise(pairs: Any, count: int, rng: np.random.Generator, *, rounds: int =
     begin on it.
     """
     marginal = np.asarray(pairs.sum(1), float)
-    if (used := np.count_nonzero(marginal)) < count:
+    if (used := int(np.count_nonzero(marginal))) < count:
         raise too_few_values(count, used)
     if not sparse.issparse(pairs) and np.count_nonzero(pairs) < pairs.size // 2:
         pairs = sparse.csr_array(pairs)

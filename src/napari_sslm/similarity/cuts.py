@@ -1,6 +1,7 @@
 """An image divided by a cut of the SSLM."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.image import Image, as_image
 from napari_sslm.limits import MAX_CLASSES
 from napari_sslm.numerics.kmeans import nearest
+from napari_sslm.options import override
 from napari_sslm.similarity.affinities import superpixel_affinity
 from napari_sslm.similarity.coded import all_codes, check_held
 from napari_sslm.similarity.partition import partition
@@ -44,8 +46,9 @@ def cut(similarity: Similarity, image: Any, n_groups: int, *, rng: Seed = 0, **o
     """
     if not (isinstance(n_groups, Integral) and 2 <= n_groups <= MAX_CLASSES):
         raise ValueError(f"n_groups must be a whole number from 2 to {MAX_CLASSES}, not {n_groups!r}")
-    settings = CutSettings(**{one.name: options.pop(one.name) for one in fields(CutSettings) if one.name in options})
-    image, generator = as_image(image, **options), np.random.default_rng(rng)
+    described = {name: options.pop(name) for name in signature(as_image).parameters if name in options}
+    settings = override(CutSettings(), options)
+    image, generator = as_image(image, **described), np.random.default_rng(rng)
     check_held(image, image.n_times)
     superpixels = None
     if settings.nodes == "superpixels":

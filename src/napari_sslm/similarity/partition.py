@@ -16,7 +16,7 @@ _SWEPT_VECTORS = 3
 
 
 def partition(joint: Any, count: int, form: str, rng: np.random.Generator) -> Array:
-    """Each node's group, from 0, under the cut that is defined on `form` of a dense or CSR joint; -1 if it has no edge."""
+    """Each node's group, from 0, under the cut defined on `form` of a dense or CSR joint; -1 if it has no edge."""
     linked = np.flatnonzero(joint.sum(1))
     if len(linked) < count:
         raise ValueError(f"{count} groups were asked for, but there are only {len(linked)} nodes to cut; ask for fewer")

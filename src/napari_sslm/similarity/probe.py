@@ -26,7 +26,9 @@ class Probe:
     takes the SSLM's setting. The other keywords are those of `as_image`.
     """
 
-    def __init__(self, similarity: Similarity, image: Any, *, pooling: float | None = None, **image_options: Any):
+    def __init__(
+        self, similarity: Similarity, image: Any, *, pooling: float | None = None, **image_options: Any
+    ) -> None:
         self.similarity, self.image = similarity, as_image(image, **image_options)
         settings = similarity.settings if pooling is None else override(similarity.settings, {"pooling": pooling})
         check_held(self.image, self.image.n_times)

@@ -111,7 +111,8 @@ def as_picture(values: Array) -> Array:
 def _check_sizes(size: int, side: int, channels: int) -> None:
     if not 1 <= side <= size:
         raise ValueError(
-            f"a patch of {side} px is larger than the epitome, {size} x {size} px; lower patch_size or raise epitome_size"
+            f"a patch of {side} px is larger than the epitome, {size} x {size} px; "
+            "lower patch_size or raise epitome_size"
         )
     if (values := (size * side) ** 2 * channels) > MAX_EPITOME_VALUES:
         raise ValueError(

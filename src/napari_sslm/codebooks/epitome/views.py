@@ -37,7 +37,8 @@ def epitome_rebuild(codebook: Codebook, image: Any, **image_options: Any) -> Arr
     torus = np.concatenate([epitome.values * span + low, np.ones_like(epitome.means[:1])], dtype=np.float32)
     ratios = np.divide(prepared.image.spacing, codebook.pixel_size.spacing)[1:]
     reaches = [np.arange(-int(side // 2 / ratio), int((side - 1) // 2 / ratio) + 1) for ratio in ratios]
-    rebuilt, (_, height, width), margin = np.zeros(axes.shape, image.data.dtype), image.shape, -min(map(min, reaches))
+    rebuilt, (_, height, width) = np.zeros(axes.shape, image.data.dtype), image.shape
+    margin = max(-int(reach[0]) for reach in reaches)
     for time, out in enumerate(axes.arrange(rebuilt)):
         codes = all_codes(codebook, prepared, time)
         own = np.where(codes.valid, codes.values[part] - codebook.bounds[part], epitome.size)
