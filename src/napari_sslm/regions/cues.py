@@ -9,6 +9,7 @@ from napari_sslm._types import Array
 from napari_sslm.image import Frame
 from napari_sslm.numerics.blur import blur
 from napari_sslm.numerics.kernel import kernel
+from napari_sslm.progress import report
 
 _SCALES = (0.8, 2.0, 4.5)
 _FLOOR = np.float32(0.004)
@@ -42,11 +43,13 @@ def find_cues(planes: Frame) -> Cues:
 
     smooth = [blurred(planes.values, sigma) for sigma in _SCALES]
     light, chroma = [slope(one[:1]) for one in smooth], [slope(one[1:]) for one in smooth]
+    report("Finding edges", 0.3)
     detail = np.abs(planes.values[0] - smooth[0][0])
     energies = np.log(np.stack([blurred(detail, 1.0), light[0], light[1], chroma[0], chroma[1]]) + _FLOOR)
     orientation = _orientation(smooth[0][0], light[0], planes)
     grain, grain_wide = (blurred(energies[:2], sigma) for sigma in (2.0, 5.0))
     direction, direction_wide = (blurred(orientation, sigma) for sigma in (2.0, 5.0))
+    report("Finding edges", 0.7)
     edges = [*light, *chroma, detail, blurred(light[0], 3.0), blurred(light[0], 9.0), blurred(chroma[0], 6.0)]
     edges += [0.1 * slope(grain), 0.1 * slope(grain_wide), slope(direction), slope(direction_wide)]
     edges += [0.1 * np.sqrt((one * one).sum(0)) for one in (direction, direction_wide)]

@@ -109,18 +109,24 @@ def _edge_sums(faces: Faces, planes: Frame, cues: Cues) -> Array:
 
 @kernel
 def _add_geometry(superpixels: Array, areas: Array, sums: Array) -> None:
-    """Size, area on the image's border, and moments about the image's middle."""
+    """Size, area on the border of the image or mask, and moments about the image's middle."""
     depth, height, width = superpixels.shape
     for z in range(depth):
         for y in range(height):
-            rim = areas[0] * (depth > 1 and z in (0, depth - 1)) + areas[1] * (y in (0, height - 1))
-            w, v = (z - depth / 2) / areas[0] * (depth > 1), (y - height / 2) / areas[1]
+            row = superpixels[z, y]
+            w, v = (z - (depth - 1) / 2) / areas[0], (y - height / 2) / areas[1]
             for x in range(width):
-                i, u = superpixels[z, y, x], (x - width / 2) / areas[2]
-                if i >= 0:
-                    sums[i, 0] += 1
-                    sums[i, RIM] += rim + areas[2] * (x == 0 or x == width - 1)
-                    sums[i, SPREAD] += w * w + v * v + u * u
-                    sums[i, CENTRE] += w
-                    sums[i, CENTRE + 1] += v
-                    sums[i, CENTRE + 2] += u
+                i, u = row[x], (x - width / 2) / areas[2]
+                if i < 0:
+                    continue
+                rim = 0.0
+                for side in (-1, 1):
+                    rim += areas[0] * (depth > 1 and (not 0 <= z + side < depth or superpixels[z + side, y, x] < 0))
+                    rim += areas[1] * (not 0 <= y + side < height or superpixels[z, y + side, x] < 0)
+                    rim += areas[2] * (not 0 <= x + side < width or row[x + side] < 0)
+                sums[i, 0] += 1
+                sums[i, RIM] += rim
+                sums[i, SPREAD] += w * w + v * v + u * u
+                sums[i, CENTRE] += w
+                sums[i, CENTRE + 1] += v
+                sums[i, CENTRE + 2] += u

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from napari_sslm._types import Array, Window
 from napari_sslm.image import Frame, Image
@@ -18,6 +19,7 @@ WIDTH = {2: 8.8, 3: 5.0}
 LEAST_PIXELS = 256
 """An image with fewer is one region."""
 _USUAL_COUNTS = {2: (500, 6000), 3: (1000, 12_000)}
+_MOST_SPECKS = {2: 3, 3: 30}
 _NARROWEST = 3.0
 _LEAST_WORKING_SIDE = 8
 
@@ -48,12 +50,19 @@ def check_size(image: Image) -> None:
 
 
 def without_fill(frame: Frame) -> Frame:
-    """`frame` less the constant fill around it, if it has one and something else besides."""
+    """`frame` less the constant fill around it.
+
+    A fill strewn with specks is a dark background, and stays: without it, each speck would be a region for good.
+    """
     fill = find_fill([frame.values])
     if fill is None:
         return frame
     valid = frame.valid & ~border_fill(frame.values, fill)
-    return replace(frame, valid=valid) if valid.any() else frame
+    if not valid.any():
+        return frame
+    inner = valid[bounding_box(valid)]
+    specks = np.bincount(ndi.label(inner)[0][inner])[1:] < LEAST_PIXELS // 16
+    return frame if specks.sum() > _MOST_SPECKS[frame.ndim] else replace(frame, valid=valid)
 
 
 def usual_width(frame: Frame) -> float:
@@ -82,7 +91,7 @@ def lay_out(frame: Frame, width: float) -> Layout:
     count = min(count, np.count_nonzero(frame.valid) // math.prod(cell) // 4 + 1)
     if count > MAX_SUPERPIXELS or pixels > MAX_REGION_PIXELS:
         raise ValueError(
-            f"superpixels {width:.3g} px wide would number {count:,} on a grid of {pixels:,} pixels, past the limits of "
-            f"{MAX_SUPERPIXELS:,} and {MAX_REGION_PIXELS:,}; raise superpixel_size or crop the image"
+            f"superpixels {width:.3g} px wide would number {count:,} on a grid of {pixels:,} pixels, past the "
+            f"limits of {MAX_SUPERPIXELS:,} and {MAX_REGION_PIXELS:,}; raise superpixel_size or crop the image"
         )
     return Layout(box, cell, int(count))

@@ -1,6 +1,8 @@
 """Fitting `RegionWeights` to described, labelled images."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,62 +10,102 @@ from scipy.ndimage import gaussian_filter1d
 
 from napari_sslm._types import Array
 from napari_sslm.progress import report
-from napari_sslm.regions.describe import MEMORIES, Described
+from napari_sslm.regions.describe import CENTRE, LIGHT, MEMORIES, Described
 from napari_sslm.regions.graph import Graph, components
-from napari_sslm.regions.merging import STAGES, Judge, Scale, merge, run_stage
-from napari_sslm.regions.network import Network
+from napari_sslm.regions.merging import STAGES, Hierarchy, Judge, Scale, merge, run_stage
+from napari_sslm.regions.network import Network, Rows
 from napari_sslm.regions.pairs import expand, find_sites, site_features
 from napari_sslm.regions.pitman_yor.prior import Prior
 from napari_sslm.regions.settings import RegionSettings
 from napari_sslm.regions.truth import Truth
 from napari_sslm.regions.weights import RegionWeights
 
-_MOST_ROWS = 800_000
+_MOST_ROWS = 1_200_000
 _MOST_PAIRS = 300_000
-_MOST_JUDGED = 200
-"""Examples on which the threshold and the Pitman-Yor parts are fitted."""
 _JITTER = 0.3
 """Noise on the log odds while examples are gathered, so that they include the aftermath of mistakes."""
 _OFFSETS = np.linspace(-4, 4, 41)
+_FRESH = (((48, 16), 10_000, 2e-4), ((48, 16), 10_000, 6e-4), ((48, 16), 6000, 3e-3), ((24,), 3000, 8e-3))
+"""Each stage's hidden layers, steps and prior precision. Later stages see fewer independent pairs."""
+_ANCHORS = (math.inf, 0.2, 0.025)
+"""The precisions of the prior around the starting weights among which cross-validation chooses."""
+_MARGIN = 0.015
+"""The covering that each weaker prior must gain, since a few images give a noisy estimate."""
+_TUNING_STEPS = 300
+_MOST_VALIDATED = 12
 
-
-class Schedule(NamedTuple):
-    hidden: tuple[int, ...]
-    steps: int
-    decay: float
-
-
-_FRESH = (Schedule((48, 16), 8000, 2e-4), Schedule((48, 16), 8000, 6e-4), Schedule((48, 16), 5000, 3e-3))
-_FRESH += (Schedule((24,), 3000, 8e-3),)
-_TUNING = Schedule((), 600, 0.02)
+Stages = tuple[Network, ...]
+Gather = Callable[[Judge, int], Rows]
 
 
 class Example(NamedTuple):
-    described: Described
+    graph: Graph
+    scale: Scale
     truth: Truth
+    source: int
+    """The image that it was made from."""
+    described: Described | None
+    """None for an altered copy, which serves only the networks of merging."""
 
 
-def learn(examples: Sequence[Example], start: RegionWeights | None, rng: np.random.Generator) -> RegionWeights:
-    """Fit everything but the sizes. The weights of `start`, if given, are the prior; else much data is needed."""
-    states = [(one.described.graph, one.truth) for one in examples]
-    scales = [Scale.of(one.described.graph, one.described.planes.ndim) for one in examples]
-    stages: list[Network] = []
-    for number in range(len(STAGES)):
-        if start:
-            network = start.stages[number]
-            for _ in range(2):
-                network = _tuned(network, _gather(states, scales, number, network.logits, rng), rng)
-        else:
-            hidden, steps, decay = _FRESH[number]
-            rows = _gather(states[::5], scales[::5], number, stages[-1].logits if stages else _by_contrast, rng)
-            network = Network.untrained(rows[0], hidden, rng).fitted(*rows, rng, steps=steps // 5, decay=decay)
-            network = network.fitted(
-                *_gather(states, scales, number, network.logits, rng), rng, steps=steps, decay=decay
-            )
-        stages.append(network)
-        if number + 1 < len(STAGES):
-            states = [_advance(*state, scale, number, network) for state, scale in zip(states, scales, strict=True)]
-    return _finish(examples[:_MOST_JUDGED], tuple(stages), start, rng)
+def learn_afresh(examples: Sequence[Example], rng: np.random.Generator) -> RegionWeights:
+    """Fit everything but the sizes, from many images."""
+
+    def fit(number: int, earlier: Stages, gather: Gather) -> Network:
+        hidden, steps, decay = _FRESH[number]
+        rows = gather(earlier[-1].logits if earlier else _by_contrast, 5)
+        network = Network.untrained(rows.features, hidden, rng).fitted(rows, rng, steps=steps // 5, decay=decay)
+        return network.fitted(gather(network.logits, 1), rng, steps=steps, decay=decay)
+
+    def regression(rows: Rows) -> Network:
+        return Network.untrained(rows.features, (), rng).fitted(rows, rng, steps=3000, decay=1e-3)
+
+    stages = _fit_stages(examples, fit, rng)
+    offset = _best_offset(_coverings([one for one in examples if one.described], stages))[0]
+    everything, distance, prior = _site_pairs(examples, stages, offset, rng)
+    return RegionWeights(stages, offset, regression(everything), regression(distance), prior)
+
+
+def adjust(start: RegionWeights, examples: Sequence[Example], rng: np.random.Generator) -> RegionWeights:
+    """Fit everything but the sizes, moving from `start` only as far as helps on labels that are held out."""
+
+    def fit(anchor: float, number: int, earlier: Stages, gather: Gather) -> Network:
+        network = start.stages[number]
+        for _ in range(2):
+            network = tuned(network, gather(network.logits, 1), anchor)
+        return network
+
+    def tuned(network: Network, rows: Rows, anchor: float) -> Network:
+        return network.fitted(rows, rng, steps=_TUNING_STEPS, rate=0.002, decay=anchor, anchored=True)
+
+    def stages_for(anchor: float, known: Sequence[Example]) -> Stages:
+        return start.stages if anchor == math.inf else _fit_stages(known, partial(fit, anchor), rng)
+
+    halves, trials = _halves(examples), []
+    for anchor in _ANCHORS:
+        curves = [_coverings(held, stages_for(anchor, known)) for known, held in (halves, halves[::-1])]
+        trials.append(_best_offset(np.mean(curves, 0)))
+    best = int(np.argmax([covering - _MARGIN * k for k, (_, covering) in enumerate(trials)]))
+    stages, offset = stages_for(_ANCHORS[best], examples), trials[best][0]
+    everything, distance, prior = _site_pairs(examples, stages, offset, rng)
+    anchor = _ANCHORS[max(best, 1)]
+    pairs, distance_alone = tuned(start.pairs, everything, anchor), tuned(start.distance, distance, _ANCHORS[-1])
+    return RegionWeights(stages, offset, pairs, distance_alone, prior)
+
+
+def _halves(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Alternate images or, if there is only one, the two sides of its labelled area."""
+    if any(one.source for one in examples):
+        chosen = [one for one in examples if one.source < _MOST_VALIDATED]
+        return [one for one in chosen if one.source % 2], [one for one in chosen if not one.source % 2]
+    first, second, axis = [], [], None
+    for one in examples:
+        centres, weights = one.graph.nodes[:, CENTRE:LIGHT] / one.graph.nodes[:, :1], one.truth.labelled.sum(1) + 1e-9
+        centres = centres - np.average(centres, 0, weights)
+        axis = np.argmax(weights @ centres**2) if axis is None else axis
+        first.append(one._replace(truth=one.truth.within(centres[:, axis] < 0)))
+        second.append(one._replace(truth=one.truth.within(centres[:, axis] >= 0)))
+    return first, second
 
 
 def _by_contrast(features: Array) -> Array:
@@ -71,73 +113,77 @@ def _by_contrast(features: Array) -> Array:
     return -features[:, MEMORIES + 1] - features[:, MEMORIES + 4] - 8
 
 
-def _tuned(network: Network, rows: Sequence[Array], rng: np.random.Generator) -> Network:
-    if not rows[2].any():
-        return network
-    return network.fitted(
-        rows[0], rows[1], rows[2], rng, steps=_TUNING.steps, rate=0.002, decay=_TUNING.decay, anchored=True
-    )
+def _fit_stages(
+    examples: Sequence[Example], fit: Callable[[int, Stages, Gather], Network], rng: np.random.Generator
+) -> Stages:
+    """Each stage learns from the graphs that the earlier stages leave."""
+    stages: Stages = ()
+    for number in range(len(STAGES)):
+        if stages:
+            examples = [_advance(one, number - 1, stages[-1]) for one in examples]
+        stages += (fit(number, stages, partial(_gather, examples, number, rng)),)
+    return stages
 
 
-def _gather(
-    states: Sequence[tuple[Graph, Truth]], scales: Sequence[Scale], number: int, judge: Judge, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """The features, targets and weights of the pairs that one stage meets when `judge` steers it."""
+def _gather(examples: Sequence[Example], number: int, rng: np.random.Generator, judge: Judge, stride: int) -> Rows:
+    """The pairs that one stage meets, in every `stride`th example, when `judge` steers it."""
 
     def jittered(features: Array) -> Array:
         return judge(features) + _JITTER * rng.standard_normal(len(features), np.float32)
 
-    share = _MOST_ROWS / (8 * sum(len(graph.pairs) for graph, _ in states) + 1)
-    rows = []
-    for index, ((graph, truth), scale) in enumerate(zip(states, scales, strict=True)):
+    examples, rows = examples[::stride], []
+    share = _MOST_ROWS / (8 * sum(len(one.graph.pairs) for one in examples) + 1)
+    for index, (graph, scale, truth, *_) in enumerate(examples):
         for done in run_stage(graph, scale, number, jittered):
-            report(f"Gathering examples, stage {number + 1} of {len(STAGES)}", index / len(states))
+            report(f"Gathering examples, stage {number + 1} of {len(STAGES)}", index / len(examples))
             kept = rng.random(len(graph.pairs)) < share
             together, area = truth.agreement(graph.pairs[kept])
-            rows.append((done.features[kept], together, np.sqrt(area / scale.unit)))
+            rows.append(Rows(done.features[kept], together, np.sqrt(area / scale.unit)))
             graph, truth = done.graph, truth.contract(done.groups)
-    features, targets, weights = map(np.concatenate, zip(*rows, strict=True))
-    return features, targets, weights
+    return Rows.joined(rows)
 
 
-def _advance(graph: Graph, truth: Truth, scale: Scale, number: int, network: Network) -> tuple[Graph, Truth]:
-    groups = np.arange(len(graph.nodes))
-    for done in run_stage(graph, scale, number, network.logits):
+def _advance(example: Example, number: int, network: Network) -> Example:
+    graph, groups = example.graph, np.arange(len(example.graph.nodes))
+    for done in run_stage(graph, example.scale, number, network.logits):
         report(f"Merging the examples, stage {number + 1} of {len(STAGES)}")
         graph, groups = done.graph, done.groups[groups]
-    return graph, truth.contract(groups)
+    return example._replace(graph=graph, truth=example.truth.contract(groups))
 
 
-def _finish(
-    examples: Sequence[Example], stages: tuple[Network, ...], start: RegionWeights | None, rng: np.random.Generator
-) -> RegionWeights:
-    """Choose the threshold that covers the labels best, then fit what the Pitman-Yor model needs."""
-    hierarchies, coverings = [], np.zeros(len(_OFFSETS))
-    for described, truth in examples:
-        graph = described.graph
-        hierarchies.append(merge(graph, described.planes.ndim, [stage.logits for stage in stages]))
-        cuts = (components(graph.pairs, hierarchies[-1].heights < offset, len(graph.nodes)) for offset in _OFFSETS)
-        coverings += [truth.contract(groups).covering() for groups in cuts]
-    smoothed = gaussian_filter1d(coverings / len(examples), 1.5, mode="nearest")
-    offset = float(_OFFSETS[np.argmax(smoothed - 0.002 * np.abs(_OFFSETS))])
+def _hierarchy(example: Example, stages: Stages) -> Hierarchy:
+    return merge(example.graph, example.scale.ndim, [stage.logits for stage in stages])
 
+
+def _coverings(examples: Sequence[Example], stages: Stages) -> Array:
+    """The mean covering of the labels by the cut at each of `_OFFSETS`."""
+    curves = []
+    for one in examples:
+        heights = _hierarchy(one, stages).heights
+        cuts = (components(one.graph.pairs, heights < offset, len(one.graph.nodes)) for offset in _OFFSETS)
+        curves.append([one.truth.contract(groups).covering() for groups in cuts])
+    return np.mean(curves, 0)
+
+
+def _best_offset(coverings: Array) -> tuple[float, float]:
+    """The middle of the best stretch of a curve, leaning to even odds, and the covering there."""
+    smoothed = gaussian_filter1d(coverings, 1.5, mode="nearest") - 0.002 * np.abs(_OFFSETS)
+    return float(_OFFSETS[smoothed.argmax()]), float(smoothed.max())
+
+
+def _site_pairs(
+    examples: Sequence[Example], stages: Stages, offset: float, rng: np.random.Generator
+) -> tuple[Rows, Rows, Prior]:
+    """Random pairs of labelled sites with all their features and with distance alone, and the labels' prior."""
+    originals = [(one, one.described) for one in examples if one.described]
     rows, partitions = [], []
-    for (described, truth), hierarchy in zip(examples, hierarchies, strict=True):
-        report("Pairing sites", len(rows) / len(examples))
-        sites = find_sites(described, hierarchy, offset, RegionSettings.n_sites)
-        truth = truth.contract(sites.groups)
-        pairs = rng.integers(sites.count, size=(min(_MOST_PAIRS // len(examples), 30_000), 2), dtype=np.int32)
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    for one, described in originals:
+        sites = find_sites(described, _hierarchy(one, stages), offset, RegionSettings.n_sites)
+        truth = one.truth.contract(sites.groups)
+        labelled = np.flatnonzero(truth.labelled.any(1)).astype(np.int32)
+        pairs = rng.choice(labelled, (min(_MOST_PAIRS // len(originals), 30_000) * bool(len(labelled)), 2))
         together, area = truth.agreement(pairs)
-        rows.append((site_features(sites, pairs), together, (area > 0).astype(float)))
+        rows.append(Rows(site_features(sites, pairs), together, (area > 0) & (pairs[:, 0] != pairs[:, 1])))
         partitions += [np.unique(owner[owner >= 0], return_counts=True)[1] for owner in truth.majorities()]
-    features, targets, weights = map(np.concatenate, zip(*rows, strict=True))
-
-    def regression(columns: Array, prior: Network | None) -> Network:
-        if prior:
-            return _tuned(prior, (columns, targets, weights), rng)
-        return Network.untrained(columns, (), rng).fitted(columns, targets, weights, rng, steps=3000, decay=1e-3)
-
-    everything = regression(expand(features), start.pairs if start else None)
-    distance = regression(expand(features[:, :1]), start.distance if start else None)
-    return RegionWeights(stages, offset, everything, distance, Prior.fit(partitions))
+    features, *rest = Rows.joined(rows)
+    return Rows(expand(features), *rest), Rows(expand(features[:, :1]), *rest), Prior.fit(partitions)

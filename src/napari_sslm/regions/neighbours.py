@@ -41,7 +41,7 @@ class Library:
 
             paths = find_images(Path(source))
             self.readers = [partial(read_image, path) for path in paths]
-            summaries = (_summarise_file(path, stamp(path)) for path in paths)
+            summaries = (_summarise_file(path, tuple(stamp(path))) for path in paths)
         else:
             images = as_images(source, channel_axis="auto" if query.rgb else query.axes.channel)
             self.readers = [partial(images.__getitem__, number) for number in range(len(images))]

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -12,10 +12,23 @@ from napari_sslm._types import Array
 from napari_sslm.progress import report
 
 _REACH = 4.0
-"""Features are clipped this many deviations from the training mean, so that unfamiliar images extrapolate no further."""
+"""Features are clipped this many deviations from the training mean, so that unfamiliar images stay in range."""
 _BATCH = 512
 _BLOCK = 1024
 """Rows whose activations stay in the processor's cache."""
+
+
+class Rows(NamedTuple):
+    """Training examples."""
+
+    features: Array
+    targets: Array
+    """Probabilities."""
+    weights: Array
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +65,7 @@ class Network:
 
     def fitted(
         self,
-        features: Array,
-        targets: Array,
-        weights: Array,
+        examples: Rows,
         rng: np.random.Generator,
         *,
         steps: int,
@@ -66,6 +77,9 @@ class Network:
 
         The prior's mean is 0, or the present weights if `anchored`.
         """
+        features, targets, weights = examples
+        if not weights.any():
+            return self
         fitted = type(self)(self.scaling, tuple(layer.copy() for layer in self.layers))
         moments = [np.zeros((2, *layer.shape), np.float32) for layer in self.layers]
         total = np.cumsum(weights, dtype=float)

@@ -68,7 +68,7 @@ class RegionSettings:
         40, "Similar images", "How many of the most alike images are ranked.", stage="neighbours", within=(5, 500)
     )
     neighbour_support: int = option(
-        1,
+        0,
         "Support",
         "Rings of adjacent sites that join a site's histograms before they are compared; 0 uses the site alone.",
         stage="neighbours",

@@ -5,6 +5,7 @@ import numpy as np
 from napari_sslm._types import Array
 from napari_sslm.image import Frame
 from napari_sslm.numerics.kernel import kernel
+from napari_sslm.progress import report
 from napari_sslm.regions.cues import Cues
 from napari_sslm.regions.graph import Graph, add_planes, components, find_faces, match, root
 
@@ -26,6 +27,7 @@ def find_superpixels(planes: Frame, cues: Cues, count: int) -> Array:
     groups = np.arange(found, dtype=np.int32)
     while len(graph.nodes) > count and len(graph.pairs):
         left = len(graph.nodes)
+        report("Finding superpixels", (found - left) / (found - count))
         order = np.argsort(_ward(graph.nodes, graph.pairs, graph.edges))
         chosen = match(graph.pairs, order[: len(order) // 3 + 1], graph.nodes[:, 0].copy(), left - count, 2)
         step = components(graph.pairs, chosen, left)

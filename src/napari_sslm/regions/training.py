@@ -14,7 +14,8 @@ from napari_sslm.image.units import conversion
 from napari_sslm.progress import report
 from napari_sslm.regions.describe import describe
 from napari_sslm.regions.layout import LEAST_PIXELS, check_size, lay_out, usual_width, volume, without_fill
-from napari_sslm.regions.learning import Example, learn
+from napari_sslm.regions.learning import Example, adjust, learn_afresh
+from napari_sslm.regions.merging import Scale
 from napari_sslm.regions.planes import shrink, to_planes
 from napari_sslm.regions.settings import ZERO_MEANINGS
 from napari_sslm.regions.truth import Truth
@@ -25,8 +26,8 @@ from napari_sslm.threads import serial_blas
 _SUPERPIXELS_ACROSS = 4.5
 """How many superpixels should span a small segment."""
 _LEAST_TOUCHING = 0.3
-_FEWEST_EXAMPLES = 4
-_VARIANTS = 4
+_ENOUGH_SUPERPIXELS = 12_000
+_VARIANTS = 6
 _FEWEST_FROM_SCRATCH = 20
 
 
@@ -74,17 +75,21 @@ def train_regions(
     with serial_blas():
         widths = [replace(start, **sizes).width_for(image) if start else 0 for image, _, _ in cases]
         working = [_on_working_grid(*case, width) for case, width in zip(cases, widths, strict=True)]
-        copies = _VARIANTS if from_scratch else math.ceil(_FEWEST_EXAMPLES / len(cases)) - 1
+        wanted = math.ceil(_ENOUGH_SUPERPIXELS / sum(count for _, _, count in working))
+        copies = _VARIANTS if from_scratch else min(wanted - 1, _VARIANTS // 2)
         examples: list[Example] = []
         for copy in range(1 + copies):
-            for original in working:
+            for source, original in enumerate(working):
                 report("Describing the examples", len(examples) / len(working) / (1 + copies))
                 planes, segments, count = vary(*original, generator, boldly=from_scratch) if copy else original
                 described = describe(planes, count, generator)
-                examples.append(Example(described, Truth.of(described.superpixels, segments)))
+                graph, truth = described.graph, Truth.of(described.superpixels, segments)
+                examples.append(
+                    Example(graph, Scale.of(graph, planes.ndim), truth, source, None if copy else described)
+                )
             if not copy:
                 _check_touching(examples, zero)
-        return replace(learn(examples, start, generator), **sizes)
+        return replace(adjust(start, examples, generator), **sizes) if start else learn_afresh(examples, generator)
 
 
 def _cases(image: Image, labels: Any, zero: str) -> list[tuple[Image, Frame, list[Array]]]:
@@ -136,9 +141,9 @@ def _on_working_grid(image: Image, frame: Frame, segments: list[Array], width: f
 def _check_touching(examples: list[Example], zero: str) -> None:
     """Boundaries are learned where two labels meet, so refuse labels that hardly do."""
     touching = open_ = 0
-    for described, truth in examples:
-        for owner in truth.majorities():
-            a, b = np.sort(owner[described.graph.pairs], axis=1).T
+    for one in examples:
+        for owner in one.truth.majorities():
+            a, b = np.sort(owner[one.graph.pairs], axis=1).T
             touching += np.count_nonzero((a >= 0) & (a != b))
             open_ += np.count_nonzero((a < 0) & (b >= 0))
     if zero == "auto" and touching < _LEAST_TOUCHING * (touching + open_):

@@ -35,6 +35,12 @@ class Truth:
         shape = (int(groups.max()) + 1, cells.shape[1])
         return type(self)(sparse.csr_array((cells.data, (groups[cells.row], cells.col)), shape), self.owners)
 
+    def within(self, kept: Array) -> Self:
+        """With only the `kept` regions labelled."""
+        counts = sparse.csr_array(self.counts * kept[:, None])
+        counts.eliminate_zeros()
+        return type(self)(counts, self.owners)
+
     @cached_property
     def labelled(self) -> Array:
         """(regions, labellings): how many pixels of each region each labelling covers."""

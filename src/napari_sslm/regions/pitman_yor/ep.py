@@ -10,7 +10,7 @@ from napari_sslm._types import Array
 
 _DAMPING = 0.7
 _MOST_SWEEPS = 60
-_TOLERANCE = 0.02
+_TOLERANCE = 0.002
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 

@@ -35,7 +35,7 @@ def infer(
     """Search the posterior. Without `correlations`, the model is the plain infinite mixture."""
     report("Making the covariance valid")
     factors = np.zeros((sites.count, 0)) if correlations is None else low_rank(correlations, settings.rank)
-    posterior, pairs = Posterior.of(sites.graph, factors, prior), sites.graph.pairs
+    posterior, pairs = Posterior.of(sites.graph, factors, prior, settings.covariance), sites.graph.pairs
     found = Search(posterior, pairs, sites.heights, rng).run(settings.n_moves)
     partitions: list[tuple[float, Array]] = []
     for score, depths in found.visited:

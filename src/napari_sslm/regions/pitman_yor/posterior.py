@@ -14,8 +14,11 @@ from napari_sslm.regions.pitman_yor.ep import Layer, fit_layer
 from napari_sslm.regions.pitman_yor.prior import Prior
 
 _PSEUDO_COUNT = 1.0
-_APPEARANCE_WEIGHT = 0.1
-"""How many independent observations a site of mean size is worth; its pixels are far from independent."""
+_APPEARANCE_WEIGHTS = {"learned": 0.35, "sslm": 0.35, "distance": 0.7, "neighbours": 0.7, "none": 1.2}
+"""How many independent observations a site of mean size is worth, its pixels being far from independent.
+
+It is fewer where the covariance has already looked at the same pixels.
+"""
 
 
 class State(NamedTuple):
@@ -38,9 +41,9 @@ class Posterior:
     """The power to which the appearance term is raised."""
 
     @classmethod
-    def of(cls, sites: Graph, factors: Array, prior: Prior) -> Self:
+    def of(cls, sites: Graph, factors: Array, prior: Prior, source: str) -> Self:
         counts = np.ascontiguousarray(sites.nodes[:, COLOURS : COLOURS + 2 * CODES])
-        return cls(counts, factors, prior, _APPEARANCE_WEIGHT / float(sites.nodes[:, 0].mean()))
+        return cls(counts, factors, prior, _APPEARANCE_WEIGHTS[source] / float(sites.nodes[:, 0].mean()))
 
     def pooled(self, depths: Array) -> Array:
         """Each layer's histograms."""
@@ -64,7 +67,7 @@ class Posterior:
         return log_ndtr(margins) + np.cumsum(uncovered, 1) - uncovered + self.fits(self.pooled(state.depths))
 
     def evaluate(self, depths: Array, near: State | None = None) -> State:
-        """The state of these layer numbers, gaps closed. Layers that `near` shares are reused, and others start there."""
+        """The state of these layer numbers, gaps closed. Layers of `near` are reused, or serve as a start."""
         depths = np.unique(depths, return_inverse=True)[1].astype(np.int32)
         layers = []
         for depth in range(int(depths.max()) + 1):

@@ -12,8 +12,8 @@ from napari_sslm.regions.graph import components, link
 from napari_sslm.regions.pitman_yor.posterior import Posterior, State
 
 _MOST_LAYERS = 48
-_STARTS = (3, 6, 12, 24)
-"""The numbers of regions in the cuts of the hierarchy from which the search may start."""
+_STARTS = (3, 6, 12, 24, _MOST_LAYERS)
+"""The numbers of regions in the cuts of the hierarchy where the search may start; the last, only if finer helps."""
 _LEAST_GAIN = 0.1
 """A smaller rise could be an error of expectation propagation."""
 
@@ -35,10 +35,11 @@ class Search:
 
     def run(self, moves: int) -> Found:
         """Score up to `moves` proposals, taking the kinds of move in turn; stop early if none is left to try."""
-        starts = []
+        starts: list[State] = []
         for regions in _STARTS:
             report("Starting the search", len(starts) / len(_STARTS))
-            starts.append(self.posterior.evaluate(self._cut(regions)))
+            if regions < _MOST_LAYERS or starts[-1].score > starts[-2].score:
+                starts.append(self.posterior.evaluate(self._cut(regions)))
         state = max(starts, key=lambda one: one.score)
         visited, trace = [(one.score, one.depths) for one in starts], [state.score]
         kinds: list[Callable[[State], Iterator[tuple[Array, Array]]]] = [
@@ -50,22 +51,21 @@ class Search:
             self._component_splits,
             self._seed_splits,
         ]
-        idle = 0
+        idle = scored = 0
         for kind in itertools.cycle(kinds):
-            if len(visited) - len(starts) >= moves or idle == len(kinds):
+            if scored == moves or idle == len(kinds):
                 break
-            report("Searching layers", (len(visited) - len(starts)) / moves)
+            report("Searching layers", scored / moves)
             depths = next((depths for key, depths in kind(state) if self._is_new(key, depths)), None)
-            idle = idle + 1 if depths is None else 0
-            if depths is not None:
-                proposal = self.posterior.evaluate(depths, state)
-                if proposal.score > state.score + _LEAST_GAIN:
-                    state = proposal
-                    trace.append(state.score)
-                if proposal.score <= state.score:
-                    visited.append((proposal.score, proposal.depths))
-                else:
-                    moves -= 1
+            if depths is None:
+                idle += 1
+                continue
+            proposal, scored, idle = self.posterior.evaluate(depths, state), scored + 1, 0
+            if proposal.score > state.score + _LEAST_GAIN:
+                state = proposal
+                trace.append(state.score)
+            if proposal.score <= state.score:  # a gain too small to trust is not offered as the best either
+                visited.append((proposal.score, proposal.depths))
         return Found(sorted(visited, key=lambda one: -one[0]), tuple(trace))
 
     def _is_new(self, key: Array, depths: Array) -> bool:

@@ -1,0 +1,137 @@
+"""``sslm regions`` and ``sslm train-regions``."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from napari_sslm.cli import options
+from napari_sslm.regions.settings import ZERO_MEANINGS, RegionSettings
+
+if TYPE_CHECKING:
+    from napari_sslm._types import Array
+    from napari_sslm.regions.result import Regions
+
+_OUTPUT_STEM = r"_(regions(_\d+)?|boundaries)$"
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, type=options.EXISTING)
+@click.option("--out", "-o", required=True, type=click.Path(file_okay=False, path_type=Path), help="The output folder.")
+@click.option("--weights", type=options.EXISTING, help="What 'sslm train-regions' learned.  [default: photographs]")
+@click.option("--neighbours", type=options.EXISTING, help="A folder of similar images, for --covariance neighbours.")
+@click.option("--boundaries", is_flag=True, help="Also write the boundary strength, as <name>_boundaries.")
+@click.option("--alternatives", is_flag=True, help="Also write Pitman-Yor's alternatives, as <name>_regions_2 and on.")
+@click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+@options.reading
+@options.seed
+@options.flags_of(RegionSettings)
+def regions(
+    inputs: tuple[Path, ...], out: Path, boundaries: bool, alternatives: bool, overwrite: bool, **chosen: Any
+) -> None:
+    """Divide image files, or folders of them, into regions.
+
+    Writes OUT/<name>_regions.nii.gz for NIfTI and OUT/<name>_regions.tif otherwise. A file that fails is reported and
+    skipped, and the exit status is then 1.
+    """
+    from napari_sslm.batch.item import endings_for
+    from napari_sslm.batch.names import Partners, has_role, output_names
+    from napari_sslm.cli.terminal import working
+    from napari_sslm.io.find import find_images
+    from napari_sslm.io.formats import stem
+    from napari_sslm.io.read import READ_OPTIONS, read_image
+    from napari_sslm.io.write import save_image
+    from napari_sslm.regions.pipeline import segment_regions
+    from napari_sslm.regions.weights import load_region_weights
+
+    chosen, failed = options.given(chosen), False
+    mask, recursive = chosen.pop("mask", None), chosen.pop("recursive", False)
+    reading = {name: chosen.pop(name) for name in READ_OPTIONS if name in chosen}
+    if alternatives and chosen.get("method") != "pitman-yor":
+        raise click.UsageError("--alternatives needs --method pitman-yor")
+
+    def divide(path: Path, name: str) -> str:
+        def targets(what: str) -> list[Path]:
+            return [out / f"{name}_{what}{ending}" for ending in endings_for(path)]
+
+        def protect(what: str) -> None:
+            if not overwrite and (taken := [target for target in targets(what) if target.exists()]):
+                raise ValueError(f"{taken[0].name} exists already; add --overwrite or choose another folder")
+
+        protect("regions")
+        found = segment_regions(read_image(path, mask=masks and masks.of(path), **reading), **chosen)
+        maps = _maps(found, boundaries, alternatives)
+        for what in maps:
+            protect(what)
+        out.mkdir(parents=True, exist_ok=True)
+        for what, array in maps.items():
+            for target in targets(what):
+                save_image(target, array, found.image, labels=what != "boundaries")
+        return f"{path.name}: {found.n_regions} region{'s' * (found.n_regions > 1)} in {targets('regions')[0]}"
+
+    with working() as terminal:
+        if "weights" in chosen:
+            chosen["weights"] = load_region_weights(chosen["weights"])
+        masks = mask and Partners(mask, "mask", recursive=recursive)
+        paths = find_images(inputs, recursive=recursive)
+        earlier = [path for path in paths if path.parent == out.absolute() and re.search(_OUTPUT_STEM, stem(path))]
+        ancillary = {*earlier, *filter(has_role, masks.files if masks else ())}
+        for path, name in output_names([path for path in paths if path not in ancillary] or paths).items():
+            try:
+                message = divide(path, name)
+            except (ValueError, OSError, MemoryError) as error:
+                terminal.say(f"Failed: {path}: {error}")
+                failed = True
+            else:
+                terminal.say()
+                click.echo(message)
+    if failed:
+        raise SystemExit(1)
+
+
+def _maps(found: "Regions", boundaries: bool, alternatives: bool) -> dict[str, "Array"]:
+    """What is written, by the ending of its name."""
+    maps = {"regions": found.labels}
+    if alternatives:
+        maps |= {f"regions_{number}": one.labels for number, one in enumerate(found.alternatives[1:], 2)}
+    return maps | ({"boundaries": found.boundary_strength} if boundaries else {})
+
+
+@click.command("train-regions")
+@click.argument("images", nargs=-1, required=True, type=options.EXISTING)
+@click.option(
+    "--labels",
+    "-l",
+    required=True,
+    multiple=True,
+    type=options.EXISTING,
+    help="A folder with a label file named like each image; or a label file, given once for each image.",
+)
+@click.option("--out", "-o", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The weights file.")
+@click.option("--zero", type=click.Choice(ZERO_MEANINGS), help="What 0 means in the labels.  [default: auto]")
+@click.option("--from-scratch", is_flag=True, help="Do not start from the default weights; needs many images.")
+@click.option("--overwrite", is_flag=True, help="Replace the weights file if it exists.")
+@options.reading
+@options.seed
+def train_regions(
+    images: tuple[Path, ...], labels: tuple[Path, ...], out: Path, overwrite: bool, **chosen: Any
+) -> None:
+    """Learn how fine regions should be from labelled images.
+
+    Every connected piece of a label is one segment. A stack of pages for a 2-D image holds several people's
+    labellings. Use the result with 'sslm regions --weights'.
+    """
+    if out.exists() and not overwrite:
+        raise click.ClickException(f"{out} exists already; add --overwrite or choose another name")
+    from napari_sslm.batch.training import read_pairs
+    from napari_sslm.cli.terminal import working
+    from napari_sslm.regions import training
+
+    chosen = options.given(chosen)
+    learning = {name: chosen.pop(name) for name in ("zero", "from_scratch", "rng") if name in chosen}
+    with working():
+        out.parent.mkdir(parents=True, exist_ok=True)
+        weights = training.train_regions(*read_pairs(images, labels, **chosen), **learning)
+        weights.save(out)
+    click.echo(f"Saved {weights} to {out}")
