@@ -114,7 +114,7 @@ def _superpixels(prepared: Prepared, count: int) -> Array:
         if frame.valid.any():
             layout = lay_out(frame, (volume(frame) / max(count // image.n_times, 1)) ** (1 / frame.ndim))
             planes = to_planes(shrink(frame.crop(layout.box), layout.cell), rgb=image.rgb)
-            layout.paint(find_superpixels(planes, find_cues(planes), layout.count) + first, frame.valid, numbers)
+            layout.paint(find_superpixels(planes, find_cues(planes), layout.superpixels) + first, frame.valid, numbers)
             first = int(numbers.max()) + 1
     return out
 

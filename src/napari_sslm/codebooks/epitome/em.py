@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_sslm._types import Array
 from napari_sslm.numerics.kernel import kernel
+from napari_sslm.progress import checkpoint
 from napari_sslm.threads import parallel_map
 
 VARIANCE_FLOOR = 0.01
@@ -38,6 +39,7 @@ def em_step(patches: Array, means: Array, variances: Array) -> tuple[Array, Arra
     def expect(share: Array) -> tuple[Array, float]:
         sums, total = np.zeros((size + side - 1, size + side - 1, 2 * channels + 1), np.float32), 0.0
         for start in range(0, len(share), _BLOCK):
+            checkpoint()
             block = share[start : start + _BLOCK]
             moments = np.concatenate([block, block**2, np.ones_like(block[..., :1])], -1, dtype=np.float32)
             scores = moments[..., :-1].reshape(len(block), -1) @ weights.T

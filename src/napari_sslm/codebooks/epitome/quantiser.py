@@ -65,13 +65,11 @@ class Epitome:
             epitome = epitome._resized(size // shrink)
             planes = [pad(block_mean(epitome.standardised(frame), (1, shrink, shrink)), side) for frame in frames]
             shares = share_out(frames, int(np.clip(_PATCHES_PER_CODE * epitome.size, *_PATCHES)))
-            for done in range(_ROUNDS):
+            for done in (stage + np.arange(1, _ROUNDS + 1) / _ROUNDS) / len(shrinks):
                 drawn = [_draw(*job, side, shrink, rng) for job in zip(frames, planes, shares, strict=True)]
                 means, variances, _ = em_step(np.concatenate(drawn), epitome.means, epitome.variances)
                 epitome = replace(epitome, means=means, variances=variances)
-                report(
-                    "Learning the epitome", (stage + (done + 1) / _ROUNDS) / len(shrinks), as_picture(epitome.values)
-                )
+                report("Learning the epitome", done, as_picture(epitome.values))
         return epitome
 
     @property
