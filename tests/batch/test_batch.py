@@ -132,6 +132,19 @@ def test_outputs_and_masks_among_the_inputs_are_no_inputs(cohort):
     assert sum(report.table["pixels"]) == 2 * 48 * 25
 
 
+def test_a_second_contrast_from_the_same_folder(tmp_path):
+    for subject in ("s1", "s2"):
+        truth = planted(0)[1]
+        for seed, (contrast, bright) in enumerate({"T1w": truth > 1, "flair": truth > 2}.items()):
+            values = np.random.default_rng(seed).normal(100 + 50 * bright, 4).astype(np.uint8)
+            Pillow.fromarray(values).save(tmp_path / f"{subject}_{contrast}.png")
+    inputs = sorted(tmp_path.glob("*T1w*"))
+    report = sslm.segment_files(inputs, tmp_path / "out", channels=[tmp_path], **QUICK | {"codebook": "colour"})
+    assert report.table["mean_1"] == pytest.approx([100, 100, 150] * 2, abs=1.5)
+    with pytest.raises(ValueError, match="give a folder"):
+        sslm.segment_files(inputs, tmp_path / "out", channels=[tmp_path / "s1_flair.png"])
+
+
 def test_scans_keep_their_grid(tmp_path):
     volume, affine = np.stack([planted(seed)[0] for seed in range(6)], 1), np.diag([-1, 1.5, 4, 1])
     for name, kind in {"a.nii": nib.Nifti1Image, "b.mgz": nib.MGHImage}.items():

@@ -141,13 +141,17 @@ def screen(kind, options):
     yield f"{named(kind, shape)}: the previews are taught in {preparing:.1f} s"
     for level, (labels, probabilities) in enumerate(zip(shown.labels, shown.probabilities, strict=True)):
         sides = np.minimum((1, *SCREEN)[-labels.ndim :], labels.shape)
-        waits = []
-        for _ in range(7):
+        waits, seen = [], []
+        for _ in range(20):
             starts = rng.integers(np.subtract(labels.shape, sides) + 1)
+            if len(seen) == 7 or any((abs(starts - earlier) < sides + 64).all() for earlier in seen):
+                continue
+            seen.append(starts)
             window = tuple(map(slice, starts, starts + sides))
             layers = [labels[window], *(probabilities[(k, *window)] for k in range(len(result.class_ids)))]
             waits.append(timed(lambda layers=layers: list(map(np.asarray, layers)))[0])
-        yield f"  level {level}, {' x '.join(map(str, sides))}: median {np.median(waits):.2f} s, longest {max(waits):.2f} s"
+        size = " x ".join(map(str, sides))
+        yield f"  level {level}, {size}: median {np.median(waits):.2f} s, longest {max(waits):.2f} s of {len(waits)}"
 
 
 def main():

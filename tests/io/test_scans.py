@@ -96,6 +96,8 @@ def test_further_axes(tmp_path):
     assert sslm.read_image(series).data.shape == (2, 1, 6, 5, 4)
     assert sslm.read_image(series, channel_axis=0).data.shape == (1, 2, 6, 5, 4)
     assert sslm.read_image(save(tmp_path / "vector.nii", numbered(4, 5, 6, 1, 2))).data.shape == (1, 2, 6, 5, 4)
+    with pytest.raises(ValueError, match="fourth axis is axis 0"):
+        sslm.read_image(series, channel_axis=3)
     colours = np.zeros((4, 5, 6), [(name, "u1") for name in "RGB"])
     colours["G"] = 7
     assert sslm.read_image(save(tmp_path / "rgb.nii", colours)).data[0, :, 0, 0, 0].tolist() == [0, 7, 0]

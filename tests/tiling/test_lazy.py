@@ -13,6 +13,7 @@ from napari_sslm import tiling
 from napari_sslm.adapted import Adapted
 from napari_sslm.image.parse import from_levels
 from napari_sslm.image.windows import extent
+from napari_sslm.io.layers import write_layer
 from napari_sslm.tiling import decode, levels
 from napari_sslm.tiling.deferred import Deferred
 from napari_sslm.tiling.screen import Screen
@@ -51,12 +52,14 @@ def test_tiled_equals_whole(monkeypatch, kind):
 def test_a_huge_pyramid_reads_only_what_is_looked_at():
     pyramid = [Endless(100_000, step) for step in (1, 8, 64)]
     image = from_levels(pyramid, None)
-    assert "min" in str(tiling.estimate(image, 2)) or "h" in str(tiling.estimate(image, 2))
+    assert tiling.estimate(image, 2).seconds > 100 * tiling.estimate(from_levels(pyramid, None, level=2), 2).seconds
     assert pyramid[0].read == 0
     result = sslm.segment(image, 2, preset="mri", bias_field=False)
     shown = tiling.pyramid(result)
     assert [level.shape[0] for level in shown.labels] == [100_000, 12_500, 1562, 781]
     assert pyramid[0].read < 2e8
+    with pytest.raises(ValueError, match="too large to compute whole"):
+        np.asarray(shown.labels[0])
     pyramid[0].read = 0
     assert (np.asarray(shown.labels[2]) == pyramid[2].truth(np.s_[:, :])).mean() > 0.99
     assert np.asarray(shown.probabilities[3][1]).mean() == pytest.approx(0.5, abs=0.05)
@@ -68,7 +71,7 @@ def test_a_huge_pyramid_reads_only_what_is_looked_at():
     assert tiling.estimate(result).bytes < tiling.estimate(sslm.as_image(np.broadcast_to(0, (20_000,) * 2))).bytes
 
 
-def test_levels_are_laid_out_as_the_result(monkeypatch):
+def test_levels_are_laid_out_as_the_result(monkeypatch, tmp_path):
     monkeypatch.setattr(levels, "_OVERVIEW", {3: 32})
     head = sslm.samples.head_phantom((40, 56, 48))
     series, mask = np.stack([head.image] * 2, 1), head.truth.copy()
@@ -79,6 +82,8 @@ def test_levels_are_laid_out_as_the_result(monkeypatch):
     assert (np.asarray(shown.labels[0][20, 1]) == labels[20, 1]).mean() > 0.999
     assert (np.asarray(shown.labels[1]) == labels[1::2, :, 1::2, 1::2])[labels[1::2, :, 1::2, 1::2] > 0].mean() > 0.9
     assert not np.asarray(shown.labels[1][..., 15:]).any()
+    write_layer(str(tmp_path / "a.tif"), shown.labels, {"multiscale": True, "axis_labels": "ztyx"})
+    assert (sslm.read_image(tmp_path / "a.tif").data[:, 0] == labels.swapaxes(0, 1)).mean() > 0.999
 
 
 def test_a_tile_is_decoded_once_for_all_outputs(monkeypatch, tmp_path):

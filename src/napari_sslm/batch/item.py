@@ -36,9 +36,11 @@ class Item:
     saving: Saving
     reading: dict[str, Any] = field(default_factory=dict)
     """Keywords of `read_image`."""
+    channels: tuple[Path, ...] = ()
+    """Files that add channels."""
 
     def read(self) -> Image:
-        return read_image(self.path, **self.reading)
+        return read_image([self.path, *self.channels], **self.reading)
 
     def _targets(self, what: str) -> list[Path]:
         return [self.out / f"{self.name}_{what}{ending}" for ending in endings_for(self.path, self.saving.format)]
@@ -50,7 +52,7 @@ class Item:
         return self._targets("labels"), probabilities, [self.out / f"{self.name}_preview.png"][: self.saving.previews]
 
     def _claim(self) -> dict[str, Any]:
-        inputs = [self.path, *filter(None, [self.reading.get("mask")])]
+        inputs = [self.path, *self.channels, *filter(None, [self.reading.get("mask")])]
         inputs += [data for ending in (".img", ".IMG") if (data := self.path.with_suffix(ending)).exists()]
         return {"run": self.run, "inputs": [stamp(path) for path in inputs]}
 

@@ -60,7 +60,7 @@ class Ledger:
         """The earlier run that this one continues, or else a new one.
 
         A run continues one with the same options and either a given model or an image in common. With `overwrite`,
-        it takes the place of one that has an image in common but cannot be continued.
+        it continues only one with the same images or model, and takes the place of another that has an image in common.
         """
         options = json.loads(json.dumps(options))
         records = {path.stem[3:]: read_json(path) for path in sorted(out.glob("run*.json"))}
@@ -73,7 +73,8 @@ class Ledger:
             shared = not names.keys().isdisjoint(paths)
             earlier = cls(out, suffix, options, record["id"], names, record["learned_from"], record["model"])
             same = (record["options"], record["version"]) == (options, __version__)
-            if same and (shared or options.get("model")) and not (overwrite and earlier.outdated):
+            afresh = overwrite and (earlier.outdated or not (options.get("model") or names.keys() == set(paths)))
+            if same and (shared or options.get("model")) and not afresh:
                 ledger = earlier
                 break
             if shared and overwrite:

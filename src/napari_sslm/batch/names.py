@@ -1,14 +1,15 @@
 """Naming a cohort's outputs, and finding the files that go with each image."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from napari_sslm.io.find import find_images
 from napari_sslm.io.formats import PathLike, format_of, stem
 
-_ROLE = r"[._ -]?(labels?|masks?|brainmask|seg|segmentation|truth|gt|scribbles|image|img|raw)$"
+_ROLE = re.compile(r"[._ -]?(labels?|(brain_?)?masks?|seg|segmentation|truth|gt|scribbles)$")
+_KIND = re.compile(r"(^|[._ -])(image|img|raw|t1w?|t2w?|pdw?|flair)$")
 
 
 def output_names(paths: Sequence[Path], known: Mapping[Path, str] | None = None) -> dict[Path, str]:
@@ -36,38 +37,56 @@ def _name(path: Path, attempt: int) -> str:
 
 
 class Partners:
-    """The mask or label file of each image: one file for all of them, or a folder with a file named like each."""
+    """Each image's "mask", "labels" or "channel" file: one for all of them, or a folder with one named like each."""
 
     def __init__(self, source: PathLike, what: str, *, recursive: bool = False) -> None:
         self._source, self._what = Path(source).absolute(), what
         self.files = find_images(source, recursive=recursive)
         self.shared = not self._source.is_dir() or bool(format_of(self._source)) or self.files == [self._source]
+        self._by_subject = defaultdict(list)
+        for file in self.files:
+            self._by_subject[_subject(file)].append(file)
 
     def of(self, image: Path) -> Path:
-        """The file whose stem is the image's, give or take an ending such as ``_labels`` or ``.mask``."""
+        """The file whose stem is the image's, give or take an ending such as ``_labels``, ``.mask`` or ``_T1w``."""
         if self.shared:
             return self.files[0]
-        keys = {stem(image).lower(), _bare(image)}
-        found = [file for file in self.files if file != image and keys & {stem(file).lower(), _bare(file)}]
-        if len(found) > 1:
-            found = [file for file in found if file.parent.name == image.parent.name] or found
-        wants_mask = self._what == "mask"
-        if len(found) > 1 or (wants_mask and found and found[0].parent == image.parent):  # labels may lie there too
-            found = [file for file in found if ("mask" in file.name.lower()) == wants_mask]
+        # Other things lie beside the image as well, so there the name must say what the file is.
+        found = [file for file in self._by_subject[_subject(image)] if file != image]
+        found = [file for file in found if file.parent != image.parent or _role(file) == self._what]
+        closer = (
+            lambda file: file.parent.name == image.parent.name,
+            lambda file: _role(file) == self._what,
+            lambda file: stem(file).startswith(stem(image)),
+        )
+        for test in closer:
+            found = list(filter(test, found)) or found
         if len(found) != 1:
             problem = f"several could be meant: {', '.join(file.name for file in found)}" if found else "there is none"
             raise ValueError(
                 f"{image.name} needs one {self._what} file in {self._source}, named like {stem(image)} or "
-                f"{stem(image)}_{self._what}, but {problem}"
+                f"{stem(image)}_{'flair' if self._what == 'channel' else self._what}, but {problem}"
             )
         return found[0]
 
 
-def _bare(path: Path) -> str:
-    return re.sub(_ROLE, "", stem(path).lower()) or stem(path).lower()
+def _subject(path: Path) -> str:
+    return _KIND.sub("", _ROLE.sub("", stem(path).lower()))
+
+
+def _role(path: Path) -> str:
+    found = _ROLE.search(stem(path).lower())
+    return "channel" if not found else "mask" if "mask" in found[1] else "labels"
 
 
 def has_role(path: Path) -> bool:
     """Whether a name ends as those of labels and masks do."""
-    found = re.search(_ROLE, stem(path).lower())
-    return bool(found and found[1] not in ("image", "img", "raw"))
+    return _role(path) != "channel"
+
+
+def channel_partners(sources: Sequence[PathLike], n_images: int, recursive: bool) -> list[Partners]:
+    """Where to find each further channel."""
+    partners = [Partners(source, "channel", recursive=recursive) for source in sources]
+    if n_images > 1 and any(one.shared for one in partners):
+        raise ValueError("one file cannot be a channel of several images; give a folder with a file named like each")
+    return partners

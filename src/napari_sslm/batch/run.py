@@ -91,7 +91,12 @@ class Run:
         path = self.ledger.files[1]
         if given is None and not path.exists():
             raise ValueError(f"{path} is gone, so this run cannot be continued; allow overwriting (--overwrite)")
-        self.report.model = given or load(path)
+        if given is not None and not path.exists():
+            given.save(path)
+        self.report.model = load(path)
+        if given is None:
+            count = len(self.ledger.learned_from)
+            self.report.notes.append(f"Continued with {path.name}, which was learned from {count} of the files.")
 
     def _adopt(self, model: Model | None, learned_from: Sequence[Path]) -> None:
         if model is not None:
@@ -148,7 +153,7 @@ class Run:
             return
         receipts = {path: one for path, one in ledger.receipts().items() if path not in summary.failed}
         rows = [{"file": ledger.names[path]} | row for path, one in receipts.items() for row in one["rows"]]
-        notes = [summary.model.reason, *(note for one in receipts.values() for note in one["notes"])]
+        notes = [*summary.notes, summary.model.reason, *(note for one in receipts.values() for note in one["notes"])]
         summary.table, summary.notes = Table(rows), list(dict.fromkeys(filter(None, notes)))
         ledger.save(summary.failed)
         if rows:

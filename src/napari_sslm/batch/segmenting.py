@@ -1,13 +1,13 @@
 """Segmenting many files with one model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from napari_sslm.batch.item import Item
 from napari_sslm.batch.ledger import Ledger, written_in
-from napari_sslm.batch.names import Partners, has_role
+from napari_sslm.batch.names import Partners, channel_partners, has_role
 from napari_sslm.batch.run import Report, Run
 from napari_sslm.batch.settings import Saving
 from napari_sslm.io.digest import digest
@@ -30,6 +30,7 @@ def segment_files(
     n_classes: int | None = None,
     preset: str = "auto",
     mask: PathLike | None = None,
+    channels: Sequence[PathLike] = (),
     scribbles: PathLike | None = None,
     recursive: bool = False,
     rng: int = 0,
@@ -50,6 +51,8 @@ def segment_files(
         `rng` and any fields of `Settings`.
     mask
         One mask file for all inputs, or a folder with a file named like each.
+    channels
+        Files that add channels to a single input, or folders with such a file named like each input.
     scribbles
         A file of strokes, for a single input.
     on_failure
@@ -69,16 +72,20 @@ def segment_files(
     paths = _inputs(inputs, out, masks, recursive)
     if scribbles is not None and len(paths) > 1:
         raise ValueError("scribbles belong to one image; to learn from strokes on several, train a model")
+    extra = channel_partners(channels, len(paths), recursive)
     learning = {"n_classes": n_classes, "preset": preset, "rng": rng} | {name: checked[name] for name in options}
     given: dict[str, Any] = {"model": model and digest(model), "mask": mask and str(Path(mask).absolute())}
     given["scribbles"] = scribbles and stamp(Path(scribbles))
+    given["channels"] = [str(Path(source).absolute()) for source in channels]
     ledger = Ledger.open(out, paths, learning | reading | given, overwrite=saving.overwrite)
     run = Run(ledger, on_failure)
     items = []
     for path in paths:
         with run.attempting(path):
             own = reading | ({"mask": masks.of(path)} if masks else {})
-            items.append(Item(path, ledger.names[path], out, ledger.id, saving, own))
+            items.append(
+                Item(path, ledger.names[path], out, ledger.id, saving, own, tuple(one.of(path) for one in extra))
+            )
     run.all(items, model, learning, scribbles)
     return run.report
 
@@ -86,11 +93,7 @@ def segment_files(
 def _inputs(inputs: Any, out: Path, masks: Partners | None, recursive: bool) -> list[Path]:
     """The images, less the masks and earlier outputs that lie among them."""
     found = find_images(inputs, recursive=recursive)
-    others = written_in(out)
-    if masks is not None:
-        for path in found:
-            try:
-                others |= {masks.of(path)} if masks.shared or not has_role(path) else set()
-            except ValueError:
-                continue
+    others = written_in(out) | {
+        file for file in (masks.files if masks else ()) if masks and (masks.shared or has_role(file))
+    }
     return [path for path in found if path not in others] or found

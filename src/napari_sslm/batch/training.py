@@ -1,10 +1,10 @@
 """Training on image files and their label files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_sslm.batch.names import Partners, has_role
+from napari_sslm.batch.names import Partners, channel_partners, has_role
 from napari_sslm.image import Image
 from napari_sslm.io.find import find_images
 from napari_sslm.io.formats import PathLike
@@ -19,6 +19,7 @@ def train_files(
     labels: PathLike | Iterable[PathLike],
     *,
     mask: PathLike | None = None,
+    channels: Sequence[PathLike] = (),
     recursive: bool = False,
     **options: Any,
 ) -> Model:
@@ -33,11 +34,13 @@ def train_files(
         like each image (``a.tif``, ``a_labels.tif`` or ``a.truth.png`` for ``a.png``).
     mask
         One mask file for all images, or a folder with a file named like each.
+    channels
+        Files that add channels to a single image, or folders with such a file named like each image.
     **options
         The keywords of `train` and of `read_image`.
     """
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
-    return train(*read_pairs(images, labels, mask=mask, recursive=recursive, **reading), **options)
+    return train(*read_pairs(images, labels, mask=mask, channels=channels, recursive=recursive, **reading), **options)
 
 
 def read_pairs(
@@ -45,16 +48,18 @@ def read_pairs(
     labels: PathLike | Iterable[PathLike],
     *,
     mask: PathLike | None = None,
+    channels: Sequence[PathLike] = (),
     recursive: bool = False,
     **reading: Any,
 ) -> tuple[list[Image], list[Any]]:
     """The images and their labels, given as for `train_files`."""
     masks = None if mask is None else Partners(mask, "mask", recursive=recursive)
     pairs = _pairs(find_images(images, recursive=recursive), labels, recursive)
+    extra = channel_partners(channels, len(pairs), recursive)
     read, known = [], []
     for number, (image, own) in enumerate(pairs):
         report("Reading images", number / len(pairs))
-        read.append(read_image(image, mask=masks and masks.of(image), **reading))
+        read.append(read_image([image, *(one.of(image) for one in extra)], mask=masks and masks.of(image), **reading))
         known.append(read_labels(own, read[-1]))
     return read, known
 

@@ -80,6 +80,13 @@ preset = click.option("--preset", type=click.Choice(PRESET_NAMES), help="A named
 seed = click.option(
     "--seed", "rng", type=click.IntRange(0), metavar="N", help="The seed of all sampling.  [default: 0]"
 )
+channels = click.option(
+    "--channel",
+    "channels",
+    multiple=True,
+    type=EXISTING,
+    help="A further channel or contrast: a file, or a folder with a file named like each image. Repeatable.",
+)
 reading = together(
     [
         click.option(

@@ -18,6 +18,7 @@ from napari_sslm.settings import Settings
 @click.option("--model", type=options.EXISTING, help="A saved model to apply, or for --scribbles to correct.")
 @click.option("--scribbles", type=options.EXISTING, help="Strokes on a single input: class numbers, and 0 elsewhere.")
 @options.flags_of(Saving)
+@options.channels
 @options.reading
 @click.option("--scheduler", metavar="ADDRESS", help="Spread files and tiles over the dask cluster at this address.")
 @options.seed

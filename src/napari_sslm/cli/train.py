@@ -30,6 +30,7 @@ def _names(_context: click.Context, _parameter: click.Parameter, pairs: tuple[st
 @click.option("--name", "names", multiple=True, callback=_names, metavar="N=NAME", help="Name a class; repeatable.")
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
 @options.preset
+@options.channels
 @options.reading
 @options.seed
 @options.flags_of(Settings, show_defaults=False)

@@ -60,6 +60,10 @@ def _layer(path: Path) -> LayerData:
 def write_layer(path: str, data: Any, attributes: Mapping[str, Any]) -> list[str]:
     """Save an image or labels layer as NIfTI, TIFF or OME-Zarr; one that came from a scan, on that scan's own grid."""
     levels = list(data) if attributes.get("multiscale") else [data]
+    if not isinstance(levels[0], np.ndarray) and not hasattr(levels[0], "chunks"):  # a lazy result's layer
+        from napari_sslm.tiling.views import in_chunks
+
+        levels = [in_chunks(levels[0], "4 MiB")]
     rgb = bool(attributes.get("rgb"))
     ndim = levels[0].ndim - rgb
     plain = Placement.plain(ndim).layer_keywords()

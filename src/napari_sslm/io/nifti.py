@@ -14,8 +14,8 @@ from napari_sslm._types import Array
 from napari_sslm.image import Image
 from napari_sslm.image.units import conversion, length_unit
 from napari_sslm.io.atomic import replacing
-from napari_sslm.io.scanner import GRID_KEY, UPRIGHT_TO_RAS, Grid
-from napari_sslm.io.stored import Mapped, Stored, native
+from napari_sslm.io.scanner import UPRIGHT_TO_RAS, Grid
+from napari_sslm.io.stored import GRID_KEY, Mapped, Stored, native
 from napari_sslm.limits import MAX_FILE_BYTES
 from napari_sslm.progress import report
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from napari_sslm.image import Image, as_image
 from napari_sslm.image.axes import AxisChoice
-from napari_sslm.image.parse import from_levels
+from napari_sslm.image.parse import _stack, from_levels
 from napari_sslm.io.digest import digest
 from napari_sslm.io.formats import PathLike, format_of, stamp, stem, visible
-from napari_sslm.io.stored import Stored, native
+from napari_sslm.io.stored import GRID_KEY, Stored, native
 from napari_sslm.progress import Cancelled
 
 LAZY_PIXELS = 1 << 25
@@ -30,7 +30,7 @@ _READERS = {"nifti": "nifti", "volume": "nifti", "zarr": "ome_zarr"}
 
 
 def read_image(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     *,
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
@@ -47,6 +47,7 @@ def read_image(
     path
         NIfTI, Analyze, MGH, TIFF (OME, ImageJ, SVS), OME-Zarr, PNG or JPEG; or a DICOM series, as its folder or any
         one of its files. Scans are turned upright, to (z, y, x), and their results are turned back when saved.
+        A list of files, such as a T1 and a FLAIR scan, gives the channels of one image.
     channel_axis, time_axis, spacing, unit
         As in `as_image`, where the file is wrong or silent.
     mask
@@ -56,7 +57,11 @@ def read_image(
     lazy
         Whether to leave the pixels on disk. By default, only a file of more than 33 million pixels is left there.
     """
-    image = _read(Path(path), channel_axis=channel_axis, time_axis=time_axis, level=level, lazy=lazy)
+    paths = [Path(one) for one in (path if isinstance(path, list | tuple) else [path])]  # type: ignore[list-item]
+    if not paths:
+        raise ValueError("the list of files is empty; give at least one")
+    parts = [_read(one, channel_axis=channel_axis, time_axis=time_axis, level=level, lazy=lazy) for one in paths]
+    image = parts[0] if len(parts) == 1 else replace(_stack(parts), channel_names=())
     if isinstance(mask, str | Path):
         mask = read_labels(mask, image, binary=True)
     return as_image(image, spacing=spacing, unit=unit, mask=mask)
@@ -64,8 +69,6 @@ def read_image(
 
 def read_labels(path: PathLike, image: Image, *, binary: bool = False) -> Any:
     """Read class numbers, or with `binary` a mask, in the form that can be passed along with `image`."""
-    from napari_sslm.io.scanner import GRID_KEY
-
     labels = _read(Path(path), indices=True, lazy=None if image.lazy else False)
     if labels.n_channels > 1:
         data = labels.data
@@ -144,6 +147,9 @@ def _read(
     stored = open_file(path, indices=indices)
     ndim = len(stored.levels[0].shape)
     chosen = [axis % ndim for axis in (channel_axis, time_axis) if isinstance(axis, int)]
+    if GRID_KEY in stored.metadata and max(chosen, default=0) >= max(ndim - 2, 1):
+        order = ", ".join(map(str, stored.placement.axis_labels))
+        raise ValueError(f"the axes of {path.name} are counted as shown ({order}), so a scan's fourth axis is axis 0")
     labels = tuple(None if axis in chosen else label for axis, label in enumerate(stored.placement.axis_labels))
     make = partial(
         from_levels,

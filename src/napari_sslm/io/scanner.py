@@ -13,10 +13,7 @@ from nibabel import orientations
 
 from napari_sslm._types import Array
 from napari_sslm.image.placement import Placement
-from napari_sslm.io.stored import Stored
-
-GRID_KEY = "sslm_grid"
-"""Where the metadata of a layer or an `Image` holds its `Grid`."""
+from napari_sslm.io.stored import GRID_KEY, Stored
 
 UPRIGHT_TO_RAS = np.array([[0, 0, -1, 0], [0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, 0, 1]], float)
 """From napari's world to the scanner's; it is its own inverse."""

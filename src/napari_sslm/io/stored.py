@@ -9,6 +9,9 @@ import numpy as np
 from napari_sslm._types import Array
 from napari_sslm.image.placement import Placement
 
+GRID_KEY = "sslm_grid"
+"""Where the metadata of a layer or an `Image` holds a scan's `Grid`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stored:

@@ -72,6 +72,8 @@ def _pixels(path: Path, series: Any, level: int) -> Any:
     if one.dataoffset is not None:
         dtype, offset, shape = one.dtype.newbyteorder(series.parent.byteorder), one.dataoffset, one.shape
         return Mapped(lambda: np.memmap(path, dtype, "r", offset, shape))
+    if not one.keyframe.is_tiled and one.nbytes <= 8 * _MOST_BYTES_READ_AT_ONCE:  # each window would unpack whole rows
+        return native(one.asarray())
     import zarr
 
     store = series.aszarr(level=level)

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_sslm._types import Array, Window
 
+_MOST_AT_ONCE = 1 << 28
 _Axis = tuple[int | None, range]
 """The source's axis, or None for an added one, and the indices taken from it."""
 
@@ -55,6 +56,8 @@ class Deferred:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if not self.size:
             return np.empty(self.shape, dtype or self.dtype)
+        if self.size > _MOST_AT_ONCE:
+            raise ValueError(f"a lazy result of shape {self.shape} is too large to compute whole; save it to a file")
         taken = {source: range(index, index + 1) for source, index in self._fixed.items()}
         taken |= {source: indices for source, indices in self._axes if source is not None}
         spans = [taken[axis] for axis in range(len(taken))]

@@ -69,9 +69,9 @@ def for_windows(array: Reopened, axes: Axes) -> Any:
     return _wrapped(Arranged(array, axes), _WINDOW_CHUNK, name)
 
 
-def in_chunks(array: Any) -> Any:
+def in_chunks(array: Any, size: str = _WINDOW_CHUNK) -> Any:
     """An array in memory or on disk, under a name of its own."""
-    return _wrapped(array, _WINDOW_CHUNK, False)
+    return _wrapped(array, size, False)
 
 
 def _wrapped(array: Any, limit: str, name: str | bool) -> Any:
