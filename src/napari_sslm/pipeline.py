@@ -64,7 +64,7 @@ def segment(
     similarity = learn_first_stages(*split_options(image, settings), preset, rng)
     assert similarity.sample is not None
     adapted = Adapted(
-        learn_classes(similarity, n_classes, rng=rng), similarity.sample.prepared[0], codes=similarity.sample.whole(0)
+        learn_classes(similarity, n_classes), similarity.sample.prepared[0], codes=similarity.sample.whole(0)
     )
     return replace(adapted.segment(), similarity=similarity)
 
@@ -72,4 +72,4 @@ def segment(
 def fit(images: Any, n_classes: int | None = None, *, preset: str = "auto", rng: Seed = 0, **options: Any) -> Model:
     """One unsupervised model for one image or a list of them. `options` are as for `learn_codebook`."""
     check_count(n_classes)
-    return learn_classes(learn_first_stages(*split_options(images, options), preset, rng), n_classes, rng=rng)
+    return learn_classes(learn_first_stages(*split_options(images, options), preset, rng), n_classes)

@@ -3,7 +3,7 @@
 from napari_sslm.settings import Settings
 
 PRESETS = {
-    "mri": Settings(intensities="match", bias_field=True, smoothing=1.0),
+    "mri": Settings(intensities="match", bias_field=True, gaussian=True, smoothing=1.0),
     "tissue": Settings(glass=True, codebook=("shape", "texture"), window=10, fitter="cluster", pooling=10, smoothing=1),
     "texture": Settings(
         glass=True,

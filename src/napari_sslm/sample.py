@@ -15,7 +15,7 @@ from napari_sslm.progress import report
 from napari_sslm.settings import Settings
 from napari_sslm.threads import parallel_map
 
-_PIXELWISE = (400_000, {2: 128**2, 3: 28**3})
+_PIXELWISE = (20_000_000, {2: 128**2, 3: 32**3})
 _POOLED = (4_200_000, {2: 256**2, 3: 64**3})
 
 
@@ -46,7 +46,9 @@ class Sample:
 
 def choose_places(prepared: list[Prepared], settings: Settings, rng: np.random.Generator) -> list[Place]:
     """All of each image if that is little, or else an equal area of each, in tiles from all over it."""
-    budget, tile_pixels = _POOLED if settings.pooling or settings.fitter == "cluster" else _PIXELWISE
+    budget, tile_pixels = (
+        _PIXELWISE if set(settings.codebook) <= {"intensity", "colour"} and settings.fitter != "cluster" else _POOLED
+    )
     places = []
     for number, one in enumerate(prepared):
         found, image = [Place(number, time, window) for time, window in one.windows], one.image

@@ -91,6 +91,12 @@ class Settings:
         stage="classes",
         choices=("factorise", "cluster"),
     )
+    gaussian: bool = option(
+        False,
+        "Bell-shaped classes",
+        "For 'factorise' on intensities or colours: refine each latent class into a Gaussian, as MRI tissues are.",
+        stage="classes",
+    )
     pooling: float = option(
         0.0,
         "Pooling",

@@ -1,15 +1,21 @@
 """A smooth multiplicative bias field, estimated together with the intensity classes that it distorts."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_sslm._types import Array, Window
+from napari_sslm.numerics.kmeans import kmeans
 
 _DEGREE = 3
 _POINTS = 12_000
+_FLAT_SHARE = 0.4
 _CLASSES = 4
-_ROUNDS = 20
+_ROUNDS = 15
+_STIFFNESS = 2e-3
+_OUTLIER_DENSITY = 0.05
+_OVERSHOOT = 1.5
 _LARGEST_LOG = 0.8
 
 
@@ -28,7 +34,7 @@ class BiasField:
             _powers((np.arange(part.start, part.stop) - centre) / half).astype(np.float32)
             for part, centre, half in zip(window, self.centre, self.half_size, strict=True)
         )
-        field = np.einsum("cijk,iz,jy->czyk", self.coefficients.astype(np.float32), z, y) @ x
+        field = np.einsum("cijk,iz,jy->czyk", self.coefficients.astype(np.float32), z, y, optimize=True) @ x
         return np.exp(np.clip(field, -_LARGEST_LOG, _LARGEST_LOG, out=field), out=field)
 
     def at(self, positions: Array) -> Array:
@@ -40,10 +46,44 @@ class BiasField:
 
 
 def _powers(coordinate: Array) -> Array:
-    return np.vander(np.clip(coordinate, -1.1, 1.1), _DEGREE + 1, increasing=True).T
+    coordinate = np.clip(coordinate, -1.1, 1.1)
+    return np.cumprod([np.ones_like(coordinate), *[coordinate] * _DEGREE], 0)
 
 
 def estimate_bias(values: Array, neighbours: Array, positions: Array) -> BiasField:
-    """Fit a field to (C, n) values, scaled to about 0..1, given their (C, n, m) neighbours and (3, n) positions."""
+    """Fit a field to (C, n) values, scaled to about 0..1, given their (C, n, m) neighbours and (3, n) positions.
+
+    EM alternates between a few Gaussian classes and a weighted least-squares fit to what they leave unexplained.
+    Only the flatter neighbourhoods take part, since the rest mix two tissues.
+    """
     low, high = positions.min(1), positions.max(1)
-    return BiasField(np.zeros((len(values), 4, 4, 4)), (low + high) / 2, np.maximum(high - low, 1) / 2)
+    centre, half = (low + high) / 2, np.maximum(high - low, 1) / 2
+    stencils = np.clip(np.concatenate([values[..., None], neighbours], -1), -0.5, 1.5).astype(np.float32)
+    roughness = stencils.var(-1).sum(0)
+    flat = np.flatnonzero(roughness <= np.quantile(roughness, _FLAT_SHARE))
+    flat = flat[:: -(-len(flat) // _POINTS)]
+    seen = stencils[:, flat].mean(-1)
+    axes = [_powers(axis) for axis in (positions[:, flat] - centre[:, None]) / half[:, None]]
+    powers = np.array([p for p in itertools.product(range(_DEGREE + 1), repeat=3) if 0 < sum(p) <= _DEGREE])
+    basis = np.prod([axis[own] for axis, own in zip(axes, powers.T, strict=True)], 0).astype(np.float32)
+    shift = basis.mean(1)
+    basis -= shift[:, None]
+    stiffness = np.diag(_STIFFNESS * 4.0 ** (powers.sum(1) - 1))
+    means = kmeans(seen, _CLASSES, np.random.default_rng(0), starts=2)[..., None]
+    variances, shares = np.full_like(means, 0.01), np.ones((len(means), 1), np.float32)
+    weights = np.zeros((len(seen), len(powers)), np.float32)
+    for _ in range(_ROUNDS):
+        even = seen * np.exp(-np.clip(weights @ basis, -_LARGEST_LOG, _LARGEST_LOG))
+        belief = shares * np.exp(-0.5 * ((even - means) ** 2 / variances + np.log(variances)).sum(1))
+        belief /= belief.sum(0) + _OUTLIER_DENSITY
+        mass = belief.sum(1)[:, None] + 1e-6
+        means, shares = (belief @ even.T / mass)[..., None], mass / mass.sum()
+        variances = ((belief[:, None] * (even - means) ** 2).sum(-1) / mass)[..., None] + 1e-4
+        pull = belief[:, None] * np.maximum(means, 0) / variances
+        for own, trust, residual in zip(weights, (pull * means).sum(0), (pull * (even - means)).sum(0), strict=True):
+            penalty = stiffness * (trust.sum() + 1e-6)
+            own += _OVERSHOOT * np.linalg.solve((basis * trust) @ basis.T + penalty, basis @ residual - penalty @ own)
+    coefficients = np.zeros((len(seen), *[_DEGREE + 1] * 3))
+    coefficients[(slice(None), *powers.T)] = weights
+    coefficients[:, 0, 0, 0] = -weights @ shift
+    return BiasField(coefficients, centre, half)

@@ -11,6 +11,9 @@ from napari_sslm.adapt.survey import Survey
 from napari_sslm.image import Frame
 
 _PERCENTILES = (0.5, 99.5)
+_DIMMEST_GLASS = 0.8
+_GLASS_TINT = 0.04
+_LEAST_GLASS = 0.08
 _WHITES = np.array([1, 255, 4095, 65535])
 
 
@@ -21,10 +24,14 @@ class Levels:
     low: Array
     span: Array
     grain: Array
+    glass: Array | None = None
+    """Where 0 is `low` and 1 is the top of the range, the values above which a pixel is empty glass."""
 
     def __post_init__(self) -> None:
         if self.low.ndim != 1 or not self.low.shape == self.span.shape == self.grain.shape or self.span.min() <= 0:
             raise ValueError("the intensity ranges do not fit together")
+        if self.glass is not None and self.glass.shape != self.low.shape:
+            raise ValueError("the colour of glass does not fit the channels")
 
     @classmethod
     def of(cls, survey: Survey) -> Self:
@@ -40,19 +47,40 @@ class Levels:
         """The levels of the image whose range is the median one."""
         return sorted(several, key=lambda levels: float(levels.span.sum()))[len(several) // 2]
 
+    def with_glass(self, surveys: list[Survey]) -> Self:
+        """These levels with a ceiling just below all the empty glass of the images, if they show any."""
+        found = [(ceiling - self.low) / self.span for one in surveys if (ceiling := _glass_ceiling(one)) is not None]
+        return replace(self, glass=np.median(found, 0)) if found else self
+
     @property
     def white(self) -> float:
         """The top of the smallest common container that holds the range: 1, or 8, 12 or 16 bits."""
         return float(_WHITES[np.searchsorted(_WHITES[:-1] * 1.5, (self.low + self.span).max())])
 
 
+def _glass_ceiling(survey: Survey) -> Array | None:
+    """Glass is near the brightest value in every channel, and far flatter than the tissue."""
+    stencils = np.concatenate([survey.values[:, ::4, None], survey.neighbours[:, ::4]], -1)
+    level, roughness = stencils.mean(-1), stencils.std(-1).mean(0)
+    top = np.percentile(level, _PERCENTILES[1], axis=1, keepdims=True)
+    bright = (level > _DIMMEST_GLASS * top).all(0) & (np.ptp(level / np.maximum(top, 1e-30), axis=0) < _GLASS_TINT)
+    if not _LEAST_GLASS < bright.mean() < 1 - 0.1 * _LEAST_GLASS:
+        return None
+    noise = np.percentile(roughness[bright], 30)
+    glass = bright & (roughness <= 2.5 * noise)
+    if glass.mean() < _LEAST_GLASS or noise > 0.4 * np.median(roughness[~bright]):
+        return None
+    return np.percentile(level[:, glass], 2, axis=1) - 4 * noise - 0.01 * top[:, 0]
+
+
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """What is done to one image's values: ``(value - low) / span / bias``."""
+    """What is done to one image's values: ``min((value - low) / span / bias, ceiling)``."""
 
     low: Array
     span: Array
     bias: BiasField | None = None
+    ceiling: Array | None = None
 
     def apply(self, frame: Frame) -> Frame:
         """Correct a frame in place, and return it."""
@@ -61,6 +89,8 @@ class Correction:
         values /= self.span.astype(np.float32)[:, None, None, None]
         if self.bias is not None:
             values /= self.bias.evaluate(frame.window)
+        if self.ceiling is not None:
+            np.minimum(values, self.ceiling.astype(np.float32)[:, None, None, None], out=values)
         return frame
 
 
@@ -77,6 +107,7 @@ def correction_for(survey: Survey, reference: Levels, *, intensities: str, bias_
         correction = kept
     else:
         correction = Correction(own.low, own.span)
+    correction = replace(correction, ceiling=reference.glass)
     if not bias_field:
         return correction
     low, span = correction.low[:, None], correction.span[:, None]

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from napari_sslm._types import Array
+from napari_sslm.classes.counting import EIGENVALUES, best_count, spectral_evidence
 from napari_sslm.classes.decoder import Decoder, Smoothing, Term
-from napari_sslm.classes.fit import Fit, best_count, keep_every_class, too_few_values
+from napari_sslm.classes.fit import Fit, keep_every_class, too_few_values
 from napari_sslm.classes.ladder import Ladder, compact_decoder
 from napari_sslm.classes.partition import Partition
 from napari_sslm.codebooks.codes import Codes
@@ -22,7 +23,6 @@ _SPARE_CLASSES = 8
 _MOST_POINTS = 8000
 _POSITION_WEIGHT = 5
 _DISTINCT = 0.3
-_FAINTEST = 0.15
 _POOLS_PER_SIDE = 20
 
 
@@ -34,7 +34,7 @@ def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, 
     scale, first = _pooling(sample, settings), similarity.codebook.bounds[1]
     compact = settings.layout == "compact"
     if not compact:
-        values, vectors = embed(similarity.table[:first, :first], max(count or 0, 8))
+        values, vectors = embed(similarity.table[:first, :first], max(count or 0, EIGENVALUES))
         compact = settings.layout == "auto" and values[min(max((count or 0) - 2, 1), len(values) - 1)] > _DISTINCT
     evidence = None
     if compact:
@@ -44,13 +44,12 @@ def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, 
         decoder = compact_decoder(partition, settings.smoothing)
     else:
         if count is None:
-            support = np.cumsum(np.log((values + 1e-3) / max(_FAINTEST, values[0] / 4)))
-            count = best_count(evidence := np.c_[np.arange(len(values)) + 2, support])
+            count = best_count(evidence := spectral_evidence(values))
         embedding = np.zeros((similarity.codebook.size, min(count - 1, len(values))), np.float32)
         embedding[:first] = (vectors * values**0.25)[:, : count - 1]
         partition, decoder = _scattered(sample.codes, embedding, count, scale, settings.smoothing, rng)
     joint = partition.histograms / partition.histograms.sum()
-    return Fit(keep_every_class(decoder, joint.sum(0), sample.codes), joint, evidence)
+    return Fit(keep_every_class(decoder, joint, sample.codes), joint, evidence)
 
 
 def _pooling(sample: Sample, settings: Settings) -> float:

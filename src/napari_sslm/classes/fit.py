@@ -1,5 +1,6 @@
 """What the unsupervised fitters share."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,9 +9,12 @@ import numpy as np
 from napari_sslm._types import Array
 from napari_sslm.classes.decoder import Decoder
 from napari_sslm.codebooks.codes import Codes
+from napari_sslm.image.windows import tile_shape, tiles
+from napari_sslm.progress import checkpoint
 
-_AT_RISK = 0.06
-_LEAST_SHARE = 0.004
+_AT_RISK = 0.04
+_LEAST_SHARE = 0.001
+_PART_PIXELS = 1_000_000
 
 
 class Fit(NamedTuple):
@@ -25,22 +29,28 @@ def too_few_values(count: int, found: int) -> ValueError:
     return ValueError(f"{count} classes were asked for, but the image has only {found} distinct values; ask for fewer")
 
 
-def best_count(evidence: Array) -> int:
-    return int(evidence[evidence[:, 1].argmax(), 0])
-
-
-def keep_every_class(decoder: Decoder, shares: Array, pieces: list[Codes]) -> Decoder:
-    """The decoder with the offset raised of any class that smoothing would wipe out. `shares` are their sizes."""
-    if shares.min() > _AT_RISK:
+def keep_every_class(decoder: Decoder, joint: Array, pieces: list[Codes]) -> Decoder:
+    """The decoder with the offset raised of any class that smoothing would wipe out."""
+    if np.bincount(joint.argmax(1), joint.sum(1), joint.shape[1]).min() > _AT_RISK:
         return decoder
     for _ in range(8):
-        beliefs = [decoder.decode(codes)[:, codes.valid] for codes in pieces]
-        belief = np.concatenate(beliefs, 1)[:, :: 1 + sum(one.shape[1] for one in beliefs) // 200_000]
-        lost = np.setdiff1d(np.arange(len(belief)), belief.argmax(0))
-        if not len(lost):
-            break
-        deficit = np.log(belief.max(0) / belief[lost]) / decoder.gain
-        offset = decoder.offset.copy()
-        offset[lost] += np.quantile(deficit, _LEAST_SHARE, axis=1) / 2 + 0.1
-        decoder = replace(decoder, offset=offset)
+        closest = np.full(decoder.n_classes, np.inf)
+        for codes in _parts(pieces):
+            belief = decoder.decode(codes)[:, codes.valid]
+            deficits = np.log(belief.max(0) / belief) / decoder.gain
+            closest = np.minimum(closest, np.quantile(deficits, _LEAST_SHARE, axis=1))
+            if not closest.any():
+                return decoder
+        decoder = replace(decoder, offset=decoder.offset + (closest > 0) * (closest / 2 + 0.1))
     return decoder
+
+
+def _parts(pieces: list[Codes]) -> Iterator[Codes]:
+    """The pieces in parts of moderate size, middle ones first, so that a search can stop early."""
+    for codes in pieces:
+        whole = tuple(slice(0, side) for side in codes.shape)
+        windows = tiles(whole, tile_shape(codes.shape, codes.grid.spacing, _PART_PIXELS), codes.grid.cell(4))
+        for window in windows[len(windows) // 2 :] + windows[: len(windows) // 2]:
+            checkpoint()
+            if codes.valid[window].any():
+                yield codes if window == whole else codes.crop(window)

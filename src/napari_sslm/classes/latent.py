@@ -2,17 +2,43 @@
 
 import numpy as np
 
+from napari_sslm._types import Array
+from napari_sslm.classes.counting import best_count, count_evidence
 from napari_sslm.classes.decoder import Decoder, Smoothing, Term
 from napari_sslm.classes.factorise import factorise
-from napari_sslm.classes.fit import Fit
+from napari_sslm.classes.fit import Fit, keep_every_class
+from napari_sslm.classes.gaussians import refine_gaussians
 from napari_sslm.settings import Settings
 from napari_sslm.similarity.similarity import Similarity
 
 
 def fit_latent(similarity: Similarity, count: int | None, settings: Settings, rng: np.random.Generator) -> Fit:
-    joint = factorise(similarity.joint.astype(float), count or 3, rng)
-    finest = similarity.codebook.pixel_size.finest
-    table = np.log(joint / joint.sum(0) + 1e-9).astype(np.float32)
-    smoothing = (Smoothing(0.6 * settings.smoothing, 3),) if settings.smoothing else ()
-    evidence = None if count else np.array([[2, 0.1], [3, 1], [4, 0.2]])
-    return Fit(Decoder((Term(table, settings.pooling * finest),), np.log(joint.sum(0)), smoothing), joint, evidence)
+    """Find `count` latent classes, or choose how many."""
+    codebook, evidence = similarity.codebook, None
+    if count is None:
+        count = best_count(evidence := count_evidence(similarity.table, ordered=codebook.kinds == ("intensity",)))
+    joint = factorise(similarity.joint.astype(float), count, rng)
+    scale = settings.pooling * codebook.pixel_size.finest
+    if settings.gaussian and not codebook.reach:
+        joint, table = refine_gaussians(joint, codebook.parts[0].codewords().reshape(codebook.size, -1))
+        decoder = _tissue_decoder(table, scale, codebook.pixel_size.finest, settings.smoothing)
+    else:
+        table = np.log((joint + 1e-6 * joint.sum(1, keepdims=True) + 1e-30) / joint.sum(0)) / len(codebook.parts)
+        steps = (Smoothing(0.6 * settings.smoothing, 3),) if settings.smoothing else ()
+        decoder = Decoder((Term(_relative(table, 30), scale),), np.log(joint.sum(0)) * (not scale), steps)
+    if similarity.sample is not None:
+        decoder = keep_every_class(decoder, joint, similarity.sample.codes)
+    return Fit(decoder, joint, evidence)
+
+
+def _relative(table: Array, floor: float) -> Array:
+    return np.maximum(table - table.max(1, keepdims=True), -floor).astype(np.float32)
+
+
+def _tissue_decoder(table: Array, scale: float, pixel: float, smoothing: float) -> Decoder:
+    """Direct neighbours attract, and the wider surround repels a little, which keeps thin sheets from eroding."""
+    table, offset = _relative(table, 5), np.zeros(table.shape[1])
+    if not smoothing:
+        return Decoder((Term(table, scale),), offset)
+    terms = (Term(table, scale), Term(-0.3 * min(smoothing, 1) * table, scale + 2 * pixel))
+    return Decoder(terms, offset, (Smoothing(0.9 * smoothing, 2),), gain=0.52)
