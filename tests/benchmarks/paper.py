@@ -2,8 +2,8 @@
 
     python tests/benchmarks/paper.py DATA [PART...]
 
-DATA holds the folders `prague-colour`, `brainweb` and `mrbrains`, each with <case>.image.* and <case>.truth.*. The parts
-are speed, memory, accuracy, mixture and distance; together they take under three minutes.
+DATA holds the folders `prague-colour`, `brainweb` and `mrbrains`, each with <case>.image.* and <case>.truth.*.
+The parts are speed, memory, accuracy, mixture and distance; together they take under three minutes.
 """
 
 import argparse
@@ -122,13 +122,15 @@ def count_classes(truth):
     return np.count_nonzero(np.unique(truth))
 
 
-def mixture_and_latent_classes(image, count, mask):
+def mixture_and_latent_classes(image, count, mask, seed=0):
     """Labels from a Gaussian mixture of grey levels, and from latent classes with windows of 5 px and 1 px."""
     values = image[mask].astype(float)[:, None]
-    fitted = GaussianMixture(count, n_init=3, random_state=0).fit(values[:: max(1, len(values) // 20_000)])
+    fitted = GaussianMixture(count, n_init=3, random_state=seed).fit(values[:: max(1, len(values) // 20_000)])
     labels = np.zeros(image.shape, int)
     labels[mask] = 1 + np.argsort(np.argsort(fitted.means_[:, 0]))[fitted.predict(values)]
-    return [labels] + [sslm.segment(image, count, preset="paper", window=one, mask=mask).labels for one in (5, 1)]
+    return [labels] + [
+        sslm.segment(image, count, preset="paper", window=one, mask=mask, rng=seed).labels for one in (5, 1)
+    ]
 
 
 def mixture(data):
@@ -140,9 +142,10 @@ def mixture(data):
             scores = [
                 [
                     matched_accuracy(one, truth)
-                    for one in mixture_and_latent_classes(image, count, (truth > 0) | (count > 3))
+                    for one in mixture_and_latent_classes(image, count, (truth > 0) | (count > 3), seed)
                 ]
                 for image, truth in scans
+                for seed in range(3)
             ]
             row(f"{name}, {what}", *np.mean(scores, 0))
 

@@ -26,7 +26,8 @@ class Cut:
     """What `cut` returns."""
 
     labels: Array
-    """int32, the image's shape less its channels: groups from 1, and 0 where left out."""
+    """int32, the image's shape less its channels: groups from 1; 0 where left out, or where the SSLM has seen no code of
+    a superpixel."""
     groups: Array
     """The group of each code, or of superpixel i + 1."""
     superpixels: Array | None
