@@ -21,8 +21,8 @@ from napari_sslm.progress import report
 from napari_sslm.result import Result
 from napari_sslm.threads import parallel_map, serial_blas
 
-_TILE_PIXELS = 500_000
-_HALOS_PER_TILE = {2: 16, 3: 5}
+_TILE_PIXELS = 700_000
+_HALOS_PER_TILE = {2: 16, 3: 3}
 _CODE_CELL_LEVEL = 3
 
 

@@ -27,7 +27,7 @@ class Traits(NamedTuple):
     dark_surround: bool
     """The subject lies on a dark background, as in MRI and fluorescence."""
     detail: float
-    """How much a typical block varies at a few pixels, beyond white noise, as a share of the intensity range."""
+    """How much the busier blocks vary at a few pixels, beyond white noise, as a share of the intensity range."""
     roughness: float
     """The same with the noise."""
     variety: float
@@ -38,7 +38,7 @@ def choose_settings(survey: Survey) -> tuple[Settings, str]:
     """Settings for an image, and why, in plain words."""
     traits, image = measure_traits(survey), survey.image
     by_value = f"each pixel is classed by its own {'brightness' if image.n_channels == 1 else 'values'}"
-    patterned = traits.detail > max(_LEAST_DETAIL, 0.2 * traits.roughness)
+    patterned = traits.detail > max(_LEAST_DETAIL, 0.3 * traits.roughness)
     if traits.dark_surround:
         shading = not image.rgb
         return replace(PRESETS["mri"], bias_field=shading), (
@@ -69,8 +69,8 @@ def measure_traits(survey: Survey) -> Traits:
     (near, far), variety = np.concatenate(details, 1), np.concatenate(varieties, 1)
     return Traits(
         _has_dark_surround(survey),
-        float(np.quantile(far - near, 0.6)) if far.size else 0.0,
-        float(np.quantile(far, 0.6)) if far.size else 0.0,
+        float(np.quantile(far - near, 0.9)) if far.size else 0.0,
+        float(np.quantile(far, 0.9)) if far.size else 0.0,
         float(np.sqrt(max(variety.mean(1).max(), 0))) if variety.size else 0.0,
     )
 

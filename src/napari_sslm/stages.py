@@ -128,7 +128,7 @@ def empty_codebook(images: list[Image], changes: dict[str, Any], preset: str) ->
     if preset == "auto":
         settings, reason = choose_settings(surveys[0])
         settings = override(settings, changes)
-    levels, first = Levels.typical([Levels.of(one) for one in surveys]), images[0]
+    levels, first = Levels.common(surveys, settings.intensities), images[0]
     levels = levels.with_glass(surveys) if settings.glass else levels
     name = first.name if len(images) == 1 else f"{first.name} and {len(images) - 1} more"
     empty = Codebook(settings, levels, PixelSize.of(first), first.channel_names, name, reason)

@@ -13,7 +13,7 @@ from napari_sslm.image import Frame
 _PERCENTILES = (0.5, 99.5)
 _DIMMEST_GLASS = 0.8
 _GLASS_TINT = 0.04
-_LEAST_GLASS = 0.08
+_LEAST_GLASS = 0.14
 _WHITES = np.array([1, 255, 4095, 65535])
 
 
@@ -43,9 +43,19 @@ class Levels:
         return cls(low, np.where(span > 0, span, 1), grain)
 
     @classmethod
-    def typical(cls, several: list[Self]) -> Self:
-        """The levels of the image whose range is the median one."""
-        return sorted(several, key=lambda levels: float(levels.span.sum()))[len(several) // 2]
+    def common(cls, surveys: list[Survey], intensities: str) -> Self:
+        """The levels of the image with the median range, widened to hold those that will not be stretched to it."""
+        several = [cls.of(one) for one in surveys]
+        typical = sorted(several, key=lambda levels: float(levels.span.sum()))[len(several) // 2]
+        alike = [
+            levels
+            for levels, one in zip(several, surveys, strict=True)
+            if levels is typical
+            or (intensities == "keep" and not one.image.rgb)
+            or (intensities != "match" and _same_scale(levels, typical, 1, one.image.rgb))
+        ]
+        low = np.min([levels.low for levels in alike], 0)
+        return cls(low, np.max([levels.low - low + levels.span for levels in alike], 0), typical.grain)
 
     def with_glass(self, surveys: list[Survey]) -> Self:
         """These levels with a ceiling just below all the empty glass of the images, if they show any."""
@@ -59,16 +69,18 @@ class Levels:
 
 
 def _glass_ceiling(survey: Survey) -> Array | None:
-    """Glass is near the brightest value in every channel, and far flatter than the tissue."""
+    """Glass is near the brightest value in every channel, far flatter than the tissue, and fills wide areas."""
     stencils = np.concatenate([survey.values[:, ::4, None], survey.neighbours[:, ::4]], -1)
     level, roughness = stencils.mean(-1), stencils.std(-1).mean(0)
     top = np.percentile(level, _PERCENTILES[1], axis=1, keepdims=True)
     bright = (level > _DIMMEST_GLASS * top).all(0) & (np.ptp(level / np.maximum(top, 1e-30), axis=0) < _GLASS_TINT)
-    if not _LEAST_GLASS < bright.mean() < 1 - 0.1 * _LEAST_GLASS:
+    y, x = (((along - along.min()) * 10 // (np.ptp(along) + 1)) for along in survey.positions[1:, ::4])
+    seen = np.bincount(10 * y + x)
+    if np.mean(np.bincount(10 * y + x, bright)[seen > 0] >= 0.99 * seen[seen > 0]) < _LEAST_GLASS or bright.all():
         return None
     noise = np.percentile(roughness[bright], 30)
     glass = bright & (roughness <= 2.5 * noise)
-    if glass.mean() < _LEAST_GLASS or noise > 0.4 * np.median(roughness[~bright]):
+    if noise > 0.4 * np.median(roughness[~bright]):
         return None
     return np.percentile(level[:, glass], 2, axis=1) - 4 * noise - 0.01 * top[:, 0]
 

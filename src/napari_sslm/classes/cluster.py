@@ -8,6 +8,7 @@ from napari_sslm._types import Array
 from napari_sslm.classes.counting import EIGENVALUES, best_count, spectral_evidence
 from napari_sslm.classes.decoder import Decoder, Smoothing, Term
 from napari_sslm.classes.fit import Fit, keep_every_class, too_few_values
+from napari_sslm.classes.glass import Glass
 from napari_sslm.classes.ladder import Ladder, compact_decoder
 from napari_sslm.classes.partition import Partition
 from napari_sslm.codebooks.codes import Codes
@@ -15,6 +16,7 @@ from napari_sslm.numerics.kmeans import kmeans, nearest
 from napari_sslm.sample import Sample
 from napari_sslm.settings import Settings
 from napari_sslm.similarity.embedding import embed
+from napari_sslm.similarity.learning import similarity_of
 from napari_sslm.similarity.similarity import Similarity
 
 _DIMENSIONS = 16
@@ -31,20 +33,44 @@ def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, 
     sample = similarity.sample
     if sample is None:
         raise ValueError("the 'cluster' fitter looks at images, which a saved SSLM does not hold; give images=")
-    scale, first = _pooling(sample, settings), similarity.codebook.bounds[1]
-    compact = settings.layout == "compact"
+    scale = _pooling(sample, settings)
+    if (glass := Glass.find(similarity.codebook, sample.codes, scale)) is None:
+        return _fit(similarity, sample, count, scale, settings, rng)
+    if (key := ("glass", scale, similarity.settings)) not in sample.memo:
+        pieces, counts = glass.split(sample.codes)
+        tissue = Sample(sample.prepared, [], pieces)
+        sample.memo[key] = similarity_of(similarity.codebook, tissue, similarity.settings, 0), tissue, counts
+    within, tissue, counts = sample.memo[key]
+    if count == 2:
+        joint = within.marginal[:, None]
+        fit = Fit(Decoder((Term(np.zeros_like(joint, np.float32), glass.edge),), np.zeros(1)), joint)
+    else:
+        fit = _fit(within, tissue, count and count - 1, scale, settings, rng)
+    share = 1 - sum(codes.valid.sum() for codes in tissue.codes) / sum(codes.valid.sum() for codes in sample.codes)
+    joint = np.c_[fit.joint * (1 - share), counts / counts.sum() * share]
+    return Fit(glass.added_to(fit.decoder), joint, None if fit.evidence is None else fit.evidence + np.array([1, 0]))
+
+
+def _fit(
+    similarity: Similarity,
+    sample: Sample,
+    count: int | None,
+    scale: float,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Fit:
+    first, evidence, compact = similarity.codebook.bounds[1], None, settings.layout == "compact"
     if not compact:
         values, vectors = embed(similarity.table[:first, :first], max(count or 0, EIGENVALUES))
-        compact = settings.layout == "auto" and values[min(max((count or 0) - 2, 1), len(values) - 1)] > _DISTINCT
-    evidence = None
-    if compact:
-        ladder = _ladder(similarity, sample, scale, max(_FIRST_CLASSES, (count or 0) + _SPARE_CLASSES), rng)
-        evidence = None if count else ladder.evidence()
-        partition = ladder.partition(count or best_count(ladder.evidence()))
-        decoder = compact_decoder(partition, settings.smoothing)
-    else:
         if count is None:
             count = best_count(evidence := spectral_evidence(values))
+        compact = settings.layout == "auto" and 2 < count <= len(values) and values[count - 2] > _DISTINCT
+    if compact:
+        ladder = _ladder(similarity, sample, scale, max(_FIRST_CLASSES, (count or 0) + _SPARE_CLASSES), rng)
+        partition = ladder.partition(count or best_count(evidence := ladder.evidence()))
+        decoder = compact_decoder(partition, settings.smoothing)
+    else:
+        assert count is not None
         embedding = np.zeros((similarity.codebook.size, min(count - 1, len(values))), np.float32)
         embedding[:first] = (vectors * values**0.25)[:, : count - 1]
         partition, decoder = _scattered(sample.codes, embedding, count, scale, settings.smoothing, rng)
@@ -53,12 +79,14 @@ def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, 
 
 
 def _pooling(sample: Sample, settings: Settings) -> float:
-    """The physical pooling scale, which a small image must still hold many times."""
+    """The physical pooling scale, which spans as many pixels in 3-D as in 2-D and fits many times in the image."""
     image = sample.prepared[0].image
     sides = [(part.stop - part.start) * step for part, step in zip(image.box, image.spacing, strict=True)]
     side = math.prod(sides[-image.ndim :]) ** (1 / image.ndim)
     finest = sample.codes[0].grid.finest
-    return max(min(settings.pooling * finest, side / _POOLS_PER_SIDE), min(settings.pooling, 1) * finest)
+    return max(
+        min(settings.pooling ** (2 / image.ndim) * finest, side / _POOLS_PER_SIDE), min(settings.pooling, 1) * finest
+    )
 
 
 def _group(
@@ -102,4 +130,4 @@ def _scattered(
     table = embedding @ centres.T * precision
     terms = tuple(Term(table * share, scale * size) for share, size in ((0.25, 1 / 3), (0.5, 1), (0.25, 2)))
     steps = (Smoothing(2 * smoothing, 3, scale, scale),) if smoothing else ()
-    return partition, Decoder(terms, -0.5 * precision * (centres**2).sum(1), steps, gain=0.26)
+    return partition, Decoder(terms, -0.5 * precision * (centres**2).sum(1), steps, gain=0.3)

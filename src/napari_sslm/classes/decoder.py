@@ -54,12 +54,6 @@ class Smoothing:
         if not 1 <= self.rounds <= 100 or self.scale < 0 or self.grain < 0:
             raise ValueError("the smoothing is malformed")
 
-    def reach(self, grid: Grid) -> Array:
-        """Each round's pull is weaker than the last, so far fewer neighbourhoods than `rounds` have any effect."""
-        if not self.scale:
-            return np.array(grid.cell(grid.level(self.grain))) * self.rounds
-        return grid.reach(self.scale * (1 + self.rounds**0.5) / 2, grid.level(self.grain))
-
     def apply(self, scores: Array, codes: Codes) -> Array:
         level = codes.grid.level(self.grain)
         presence, pulled = codes.presence(level), scores
@@ -105,9 +99,15 @@ class Decoder:
         return max(grid.level(size) for size in [t.scale for t in self.terms] + [s.grain for s in self.smoothing])
 
     def reach(self, grid: Grid) -> Array:
-        """How many pixels away a code can affect a pixel's probabilities, along z, y and x."""
-        furthest = np.max([grid.reach(term.scale, grid.level(term.scale)) for term in self.terms], 0)
-        return furthest + sum(step.reach(grid) for step in self.smoothing)
+        """How many pixels away, along z, y and x, a code still has a noticeable effect on a pixel's class.
+
+        Blurs in sequence add their variances, and each round of smoothing passes on only part of a change.
+        """
+        variance = max(term.scale for term in self.terms) ** 2 + sum(
+            0.3 * s.rounds * s.scale**2 for s in self.smoothing
+        )
+        direct = sum(step.rounds for step in self.smoothing if not step.scale)
+        return np.maximum(2 * variance**0.5 / np.array(grid.spacing), direct)
 
     def scores(self, codes: Codes, level: int = 0) -> Array:
         """(K, Z, Y, X) scores on the cells of `level`, from the terms and smoothing of that level and coarser ones."""

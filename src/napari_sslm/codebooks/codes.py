@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_sslm._types import Array, Window
-from napari_sslm.numerics.blur import blur, radius
+from napari_sslm.numerics.blur import blur
 from napari_sslm.numerics.kernel import kernel
 from napari_sslm.numerics.pyramid import block_sum, coarse_shape, repeat
 
@@ -43,11 +43,6 @@ class Grid:
             for step, size in zip(self.spacing, self.cell(level), strict=True)
         ]
         return (0.0, *sigmas[1:]) if self.ndim == 2 else tuple(sigmas)
-
-    def reach(self, scale: float, level: int) -> Array:
-        """How many pixels away a code can still affect the pooled value, along z, y and x."""
-        pairs = zip(self.sigmas(scale, level), self.cell(level), strict=True)
-        return np.array([(radius(sigma) + 2 * (size > 1)) * size for sigma, size in pairs])
 
 
 @dataclass(frozen=True, eq=False)

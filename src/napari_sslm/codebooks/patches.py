@@ -152,7 +152,7 @@ class Patches:
         filters = PatchFilters.fit(frames, rng, side=side, level=level)
         grid = Grid(frames[0].spacing, frames[0].ndim)
         energy_cell = tuple(a // b for a, b in zip(grid.cell(level + 1), filters.cell, strict=True)) if energy else None
-        reach = (side // 2 + 1 + 6 * energy) * 2**level * grid.finest
+        reach = (side // 2 + 3 * energy) * 2**level * grid.finest
         draft = cls(filters, energy_cell, filters.means[None], reach)
         features = [draft._describe(frame) for frame in frames]
         drawn = draw_features(frames, features, draft.cell, samples_for(size), rng)

@@ -10,8 +10,8 @@ from napari_sslm.image import Frame
 from napari_sslm.numerics.blur import blur
 from napari_sslm.numerics.pyramid import resample
 
-FILL_REACH = 6
-"""Pixels from which `filled` takes values."""
+FILL_REACH = 2
+"""The deviation, in pixels, over which `filled` averages."""
 _SAME_GRID = 0.12
 _ALIGNMENT = 8
 
@@ -20,7 +20,7 @@ def filled(frame: Frame) -> Frame:
     """The frame with invalid pixels set to the mean of the valid ones near them, so their own values never count."""
     if frame.valid.all():
         return frame
-    presence, sigmas = frame.valid.astype(np.float32), frame.pixels(2 * min(frame.spacing[-frame.ndim :]))
+    presence, sigmas = frame.valid.astype(np.float32), frame.pixels(FILL_REACH * min(frame.spacing[-frame.ndim :]))
     near = (blur(clipped(frame.values) * presence, sigmas) + np.float32(5e-5)) / (blur(presence, sigmas) + 1e-4)
     return replace(frame, values=np.where(frame.valid, frame.values, near))
 

@@ -55,7 +55,7 @@ class Shapes:
         grid = Grid(frames[0].spacing, frames[0].ndim)
         mixing = principal_axes(clipped(draw_values(frames, 4000, rng)), _MOST_CHANNELS, 0.3)
         ones = np.ones(len(mixing) + 6, np.float32)
-        draft = cls(mixing, grid.cell(level), ones, ones[None], 6 * 2**level * grid.finest)
+        draft = cls(mixing, grid.cell(level), ones, ones[None], 4 * 2**level * grid.finest)
         features = [draft._describe(frame) for frame in frames]
         drawn = draw_features(frames, features, draft.cell, samples_for(size), rng)
         spread = drawn.std(1) + np.float32(1e-6)
