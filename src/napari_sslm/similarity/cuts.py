@@ -26,8 +26,10 @@ class Cut:
     """What `cut` returns."""
 
     labels: Array
-    """int32, the image's shape less its channels: groups from 1; 0 where left out, or where the SSLM has seen no code of
-    a superpixel."""
+    """int32, the image's shape less its channels: groups from 1, and 0 where left out.
+
+    A superpixel is also left out if the SSLM has seen none of its codes.
+    """
     groups: Array
     """The group of each code, or of superpixel i + 1."""
     superpixels: Array | None
