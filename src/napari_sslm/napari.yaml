@@ -1,2 +1,116 @@
 name: napari-sslm
 display_name: SSLM
+visibility: public
+categories: [Segmentation, Measurement, IO]
+contributions:
+  commands:
+    - id: napari-sslm.segment
+      title: Find tissue classes
+      python_name: napari_sslm.gui.segment:SegmentDock
+    - id: napari-sslm.measurements
+      title: Measure classes
+      python_name: napari_sslm.gui.measurements:MeasurementsDock
+    - id: napari-sslm.train
+      title: Train on labels
+      python_name: napari_sslm.gui.train:TrainDock
+    - id: napari-sslm.batch
+      title: Segment a folder
+      python_name: napari_sslm.gui.batch:BatchDock
+    - id: napari-sslm.regions
+      title: Find regions
+      python_name: napari_sslm.gui.regions:RegionsDock
+    - id: napari-sslm.codebook
+      title: Learn a codebook
+      python_name: napari_sslm.gui.codebook:CodebookDock
+    - id: napari-sslm.similarity
+      title: Learn the similarity
+      python_name: napari_sslm.gui.similarity:SimilarityDock
+    - id: napari-sslm.latent
+      title: Find latent classes
+      python_name: napari_sslm.gui.latent:LatentClassesDock
+    - id: napari-sslm.probe
+      title: Probe the similarity
+      python_name: napari_sslm.gui.probe:ProbeDock
+    - id: napari-sslm.cuts
+      title: Cut by similarity
+      python_name: napari_sslm.gui.cuts:CutsDock
+    - id: napari-sslm.head_phantom
+      title: Head phantom (3-D MRI, with truth)
+      python_name: napari_sslm.gui.sample_data:head_phantom
+    - id: napari-sslm.texture_mosaic
+      title: Texture mosaic (with truth)
+      python_name: napari_sslm.gui.sample_data:texture_mosaic
+    - id: napari-sslm.stained_tissue
+      title: Stained tissue (RGB)
+      python_name: napari_sslm.gui.sample_data:stained_tissue
+    - id: napari-sslm.read
+      title: Open a scan or slide
+      python_name: napari_sslm.io.layers:get_reader
+    - id: napari-sslm.write_image
+      title: Save an image with its geometry
+      python_name: napari_sslm.io.layers:write_layer
+    - id: napari-sslm.write_labels
+      title: Save labels with their geometry
+      python_name: napari_sslm.io.layers:write_layer
+  widgets:
+    - command: napari-sslm.segment
+      display_name: Segment
+      tabify: true
+    - command: napari-sslm.measurements
+      display_name: Measurements
+      default_dock_area: bottom
+    - command: napari-sslm.train
+      display_name: Train
+      tabify: true
+    - command: napari-sslm.batch
+      display_name: Batch
+      tabify: true
+    - command: napari-sslm.regions
+      display_name: Regions
+      tabify: true
+    - command: napari-sslm.codebook
+      display_name: Codebook
+      tabify: true
+    - command: napari-sslm.similarity
+      display_name: Similarity
+      tabify: true
+    - command: napari-sslm.latent
+      display_name: Latent classes
+      tabify: true
+    - command: napari-sslm.probe
+      display_name: Probe
+      tabify: true
+    - command: napari-sslm.cuts
+      display_name: Cuts
+      tabify: true
+  menus:
+    napari/layers/segment:
+      - command: napari-sslm.segment
+      - command: napari-sslm.regions
+      - command: napari-sslm.train
+      - command: napari-sslm.batch
+  sample_data:
+    - command: napari-sslm.head_phantom
+      key: head-phantom
+      display_name: Head phantom (3-D MRI, with truth)
+    - command: napari-sslm.texture_mosaic
+      key: texture-mosaic
+      display_name: Texture mosaic (with truth)
+    - command: napari-sslm.stained_tissue
+      key: stained-tissue
+      display_name: Stained tissue (RGB)
+  readers:
+    - command: napari-sslm.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.nii", "*.nii.gz", "*.hdr", "*.img", "*.mgh", "*.mgz", "*.dcm", "*.ima", "*.svs",
+         "*.NII", "*.NII.GZ", "*.HDR", "*.IMG", "*.MGH", "*.MGZ", "*.DCM", "*.IMA", "*.SVS"]
+  writers:
+    - command: napari-sslm.write_image
+      display_name: NIfTI, OME-TIFF or OME-Zarr
+      layer_types: [image]
+      filename_extensions: [.nii.gz, .nii, .ome.tif, .ome.zarr]
+    - command: napari-sslm.write_labels
+      display_name: NIfTI, OME-TIFF or OME-Zarr
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii, .ome.tif, .ome.zarr]

@@ -1,0 +1,1 @@
+"""Everything that is seen in napari. Opening a dock imports no algorithm; its worker does."""

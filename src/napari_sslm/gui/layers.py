@@ -1,0 +1,176 @@
+"""Results as napari layers. Nothing here needs Qt."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.utils import Colormap, DirectLabelColormap
+
+from napari_sslm.gui.outputs import DERIVED, Outputs
+
+if TYPE_CHECKING:
+    from napari_sslm.gui.work import Work
+    from napari_sslm.image import Image
+    from napari_sslm.model import Class
+    from napari_sslm.regions.result import Regions
+    from napari_sslm.result import Result
+
+OPACITY = 0.45
+_MOST_LISTED = 6
+"""Up to this many classes, the console gives each a probability layer of its own."""
+MAPS = {"uncertainty": "uncertainty", "bias_field": "shading", "corrected": "corrected"}
+"""Attributes of a result that can be shown as well, and the word that ends their layer's name."""
+
+
+def add_result(viewer: Any, result: "Result") -> list[Any]:
+    """Show the labels and hidden probability layers of a result, and make it the docks' result; return the layers."""
+    from napari_sslm.gui.recipe import Made
+    from napari_sslm.gui.session import Session
+
+    session = Session.of(viewer)
+    work = session.work(session.source_of(result.image))
+    work.begin(Made("result", result, None), None)
+    session.publish(work, Made("result", result, None), maps_of(result, work.outputs.layers))
+    if len(result.class_ids) <= _MOST_LISTED:
+        show_every_probability(work)
+    show_result(work)
+    return list(result_layers(work).values())
+
+
+def add_regions(viewer: Any, regions: "Regions") -> list[Any]:
+    """Show the regions and, hidden, the strength of their boundaries; return the layers."""
+    from napari_sslm.gui.session import Session
+
+    session = Session.of(viewer)
+    outputs = session.work(session.source_of(regions.image)).outputs
+    return [show_regions(outputs, regions, regions.labels), show_boundaries(outputs, regions)]
+
+
+def maps_of(result: "Result", roles: Iterable[str]) -> dict[str, Any]:
+    """The arrays that layers show: labels and probabilities as pyramid levels, and those of `MAPS` among `roles`."""
+    maps = {role: getattr(result, role) for role in roles if role in MAPS}
+    if not result.image.lazy:
+        return maps | {"labels": [result.labels], "probabilities": [result.probabilities]}
+    from napari_sslm import tiling
+
+    return maps | tiling.pyramid(result)._asdict()
+
+
+def result_layers(work: "Work") -> dict[str, Any]:
+    """By role, the layers that show the result of classes."""
+    own = ("labels", "probability", *MAPS)
+    return {role: one for role, one in work.outputs.layers.items() if role in own or role.startswith("class ")}
+
+
+def show_result(work: "Work") -> None:
+    """Bring the layers of a piece of work up to date with its result."""
+    assert work.made is not None
+    result, outputs = work.made.value, work.outputs
+    show_labels(work, work.maps["labels"], result.image, result.model.classes, origin=result.labels)
+    if any(role.startswith("class ") for role in outputs.layers):
+        show_every_probability(work)
+    else:
+        show_probability(work)
+    for role in MAPS.keys() & work.maps.keys() & outputs.layers.keys():
+        show_map(work, role)
+
+
+def show_labels(work: "Work", data: Any, image: "Image", classes: Sequence["Class"], origin: Any = None) -> Any:
+    old = work.outputs.layers.get("labels")
+    name, first = f"{work.name or image.name} classes", {"opacity": OPACITY}
+    layer = work.outputs.put("labels", name, data, image, labels=True, origin=origin, first=first)
+    if layer is not old:
+        layer.events.selected_label.connect(work.follow_selection)
+    colour_labels(layer, classes)
+    return layer
+
+
+def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
+    """Give a Labels layer the classes' colours, and their names for its tooltip."""
+    table = {"index": [one.id for one in classes], "class": [one.name for one in classes]}
+    colours = {one.id: one.colour for one in classes}
+    if layer.metadata.get("class_colours") != colours:
+        layer.metadata["class_colours"] = colours
+        layer.colormap = DirectLabelColormap(color_dict={None: "#999999", 0: "transparent", **colours})
+    if {column: list(values) for column, values in layer.features.items()} != table:
+        layer.features = table
+
+
+def show_probability(work: "Work") -> Any:
+    """One layer that shows the probability of the selected class."""
+    assert work.made is not None
+    ids = work.made.value.class_ids
+    return _put_probability(work, "probability", ids.index(work.selected) if work.selected in ids else 0)
+
+
+def show_every_probability(work: "Work") -> list[Any]:
+    """A layer for each class, in place of the one that follows the selection."""
+    assert work.made is not None
+    roles = [f"class {one}" for one in work.made.value.class_ids]
+    for role in work.outputs.layers:
+        if role == "probability" or (role.startswith("class ") and role not in roles):
+            work.outputs.drop(role)
+    return [_put_probability(work, role, column) for column, role in enumerate(roles)]
+
+
+def _put_probability(work: "Work", role: str, column: int) -> Any:
+    assert work.made is not None
+    result = work.made.value
+    one, levels = result.model.classes[column], [level[column] for level in work.maps["probabilities"]]
+    name = f"P({one.name}) {work.name or result.image.name}"
+    return put_overlay(work.outputs, role, name, levels, result.image, one.colour, visible=False)
+
+
+def put_overlay(outputs: Outputs, role: str, name: str, data: Any, image: Any, colour: str, **first: Any) -> Any:
+    """Values from 0 to 1 as a colour that fades in, which reads on a dark scan and on a white slide alike."""
+    colormap = Colormap([f"{colour}00", f"{colour}ff"], name=f"fade to {colour}")
+    first = {"contrast_limits": (0, 1), "opacity": 0.85, "colormap": colormap} | first
+    layer = outputs.put(role, name, data, image, first=first)
+    if layer.colormap.name != colormap.name and layer.colormap.name.startswith("fade to "):
+        layer.colormap = colormap
+    return layer
+
+
+def show_map(work: "Work", role: str) -> Any:
+    """One of `MAPS`, which `maps_of` has made; None if the result has none."""
+    assert work.made is not None
+    image, data = work.made.value.image, work.maps[role]
+    name = f"{work.name or image.name} {MAPS[role]}"
+    if data is None:
+        return work.outputs.drop(role)
+    if role == "uncertainty":
+        return put_overlay(work.outputs, role, name, data, image, "#ff3b30", contrast_limits=(0, 0.5))
+    first: dict[str, Any] = {"colormap": "twilight_shifted", "contrast_limits": (0.6, 1.4), "opacity": 0.7}
+    if role == "corrected":
+        first = {"rgb": image.rgb} | ({"contrast_limits": work.source.contrast_limits} if work.source else {})
+    elif image.rgb:
+        return work.outputs.put(role, name, data.mean(-1), image, first=first)
+    layer = work.outputs.put(role, name, data, image, origin=data, placement=image.placement, first=first)
+    if role == "corrected":
+        DERIVED.discard(layer)
+    return layer
+
+
+def show_likelihoods(
+    outputs: Outputs, classes: Sequence["Class"], maps: Any, image: Any, first: dict[str, Any]
+) -> None:
+    """A layer for each class, on an image or else on the epitome."""
+    roles = [f"likelihood {one.id}" for one in classes]
+    for role in outputs.layers:
+        if role.startswith("likelihood ") and role not in roles:
+            outputs.drop(role)
+    for role, one, values in zip(roles, classes, maps, strict=True):
+        name = f"L({one.name}) {image.name if image else 'epitome'}"
+        layer = put_overlay(outputs, role, name, values, image, one.colour, **first)
+        sample = values.ravel()[:: max(values.size // 100_000, 1)]
+        layer.contrast_limits = layer.contrast_limits_range = (0, float(np.percentile(sample, 99) or 1))
+
+
+def show_regions(outputs: Outputs, regions: "Regions", labels: Any) -> Any:
+    name, first = f"{regions.image.name} regions", {"opacity": OPACITY}
+    return outputs.put("regions", name, np.asarray(labels), regions.image, labels=True, first=first)
+
+
+def show_boundaries(outputs: Outputs, regions: "Regions") -> Any:
+    name = f"{regions.image.name} boundaries"
+    return put_overlay(outputs, "boundaries", name, regions.boundary_strength, regions.image, "#ff3b30", visible=False)

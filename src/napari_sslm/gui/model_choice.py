@@ -1,0 +1,52 @@
+"""Choosing a model to apply: opened, trained, or the classes of another image."""
+
+from pathlib import Path
+from typing import Any
+
+from napari_sslm.gui.dock import Dock
+from napari_sslm.gui.recipe import Made, call
+from napari_sslm.gui.widgets import Choice, ask_to_open, ask_to_save, button
+from napari_sslm.gui.work import Work
+
+_TIP = "Apply classes that are already known. Applying a model never changes it."
+
+
+class ModelChoice(Choice):
+    def __init__(self, dock: Dock, none: str, *, follows: bool = True) -> None:
+        super().__init__(tip=_TIP)
+        self._dock, self._none, self._follows = dock, none, follows
+        self._followed: Made[Any] | None = None
+        self.open_button = button("Open\N{HORIZONTAL ELLIPSIS}", self._ask, "Open a saved model.")
+
+    @property
+    def model(self) -> Made[Any] | None:
+        chosen = self.value
+        return chosen.made and chosen.made.part("model") if isinstance(chosen, Work) else chosen
+
+    def refresh(self, but: Work | None = None) -> None:
+        """List the models, less the classes of one piece of work, and turn to one that has just arrived."""
+        session = self._dock.session
+        works = [one for one in session.works.values() if one.made and one is not but]
+        found = {f"classes of {one.name or 'the console'}": one for one in works}
+        self.offer({f"({self._none})": None} | session.models | found)
+        if self._follows and session.chosen_model is not self._followed:
+            self._followed = self.value = session.chosen_model
+
+    def open(self, path: str) -> None:
+        session = self._dock.session
+
+        def opened(made: Made[Any]) -> None:
+            session.add_model(Path(path).name, made)
+            self.value = made
+
+        self._dock.runner.start(lambda: call("load", str(path)).make("model"), opened)
+
+    def _ask(self) -> None:
+        if path := ask_to_open(self, "Open a model", "Models (*.sslm);;All files (*)"):
+            self.open(path)
+
+
+def save_model(dock: Dock, made: Made[Any], name: str) -> None:
+    """Ask where, and save."""
+    if path := ask_to_save(dock, "Save the model", name, {"Model": ".sslm"}):
+        dock.runner.start(lambda: made.value.save(path), lambda _: dock.say(f"Saved {Path(path).name}."))

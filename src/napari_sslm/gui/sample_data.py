@@ -1,0 +1,32 @@
+"""The entries of File > Open Sample."""
+
+from typing import Any
+
+from napari_sslm import samples
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def _layers(sample: samples.SampleImage, name: str) -> list[LayerData]:
+    """The hidden truth lies under the image, so that the image is what ends up selected."""
+    placed = {"scale": sample.spacing, "units": sample.unit, "axis_labels": ("z", "y", "x")} if sample.spacing else {}
+    image: LayerData = (sample.image, {"name": name, **placed}, "image")
+    if sample.truth is None:
+        return [image]
+    features = {"index": range(1, len(sample.names) + 1), "class": sample.names}
+    return [
+        (sample.truth, {"name": f"{name} truth", "visible": False, "features": features, **placed}, "labels"),
+        image,
+    ]
+
+
+def head_phantom() -> list[LayerData]:
+    return _layers(samples.head_phantom(), "head")
+
+
+def texture_mosaic() -> list[LayerData]:
+    return _layers(samples.texture_mosaic(), "mosaic")
+
+
+def stained_tissue() -> list[LayerData]:
+    return _layers(samples.stained_tissue(), "tissue")

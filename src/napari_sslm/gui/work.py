@@ -1,0 +1,105 @@
+"""The state of the work on one image."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_sslm.gui import layers
+from napari_sslm.gui.edits import Edits
+from napari_sslm.gui.outputs import Outputs
+from napari_sslm.gui.recipe import Inputs, Made, Step
+
+if TYPE_CHECKING:
+    from napari_sslm.model import Class, Model
+    from napari_sslm.painter import Painter
+    from napari_sslm.result import Result
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the Segment dock's form says."""
+
+    inputs: Inputs
+    n_classes: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The preset and the settings that differ from their defaults."""
+    model: "Made[Model] | None" = None
+
+    @property
+    def step(self) -> Step:
+        if self.model is not None:
+            return self.inputs.call("segment", model=self.model)
+        return self.inputs.call("segment", *([self.n_classes] if self.n_classes else []), **self.options)
+
+
+class Work:
+    """An image's results, strokes and layers. `source` is None for an array from the console."""
+
+    def __init__(self, viewer: Any, source: Any, changed: Callable[[], None]) -> None:
+        self.source, self.outputs, self._changed = source, Outputs(viewer), changed
+        self.request: Request | None = None
+        self.start: Made[Result] | None = None
+        """The classes before strokes and edits."""
+        self.merged: Made[Result] | None = None
+        """With strokes and merges."""
+        self.made: Made[Result] | None = None
+        """With names and colours too: what is shown."""
+        self.maps: dict[str, Any] = {}
+        self.stale = False
+        """Whether a layer that was read has changed since."""
+        self.strokes: Any = None
+        self.only_painted = False
+        self.painter: Painter | None = None
+        self.selected = 1
+        self.edits = Edits()
+        self._edits_by_kind: dict[Any, Edits] = {}
+
+    @property
+    def name(self) -> str:
+        return "" if self.source is None else self.source.name
+
+    @property
+    def classes(self) -> list["Class"]:
+        """Those of the result, and those that wait to be painted."""
+        if self.made is None and self.strokes is None:
+            return []
+        from napari_sslm.model import Class
+
+        found = {one.id: one for one in self.made.value.model.classes} if self.made else {}
+        gone = {one for merge in self.edits.merges for one in merge[1:]}
+        waiting = self.edits.added - gone if self.strokes is not None else set()
+        return [self.edits.dressed(found.get(one) or Class.plain(one, 0)) for one in sorted(found.keys() | waiting)]
+
+    def begin(self, start: "Made[Result]", request: Request | None) -> None:
+        """Take new starting classes. Names hold while the classes are of one kind, and return with that kind."""
+        self.start, self.request, self.painter, self.stale, self.only_painted = start, request, None, False, False
+        model = start.value.model
+        kind = (model.class_ids, model.names) if request is not None else None
+        fresh = Edits() if self._edits_by_kind else self.edits
+        self.edits = self._edits_by_kind.setdefault(kind, fresh) if kind else Edits()
+
+    def select(self, class_id: int) -> None:
+        """Make a class the one that is painted and whose probability is shown."""
+        changed, self.selected = class_id != self.selected, class_id
+        for layer in (self.strokes, self.outputs.layers.get("labels")):
+            if layer is not None and layer.selected_label != class_id and class_id <= _most(layer):
+                layer.selected_label = class_id
+        if changed and self.made and "probability" in self.outputs.layers and class_id in self.made.value.class_ids:
+            layers.show_probability(self)
+        if changed:
+            self._changed()
+
+    def follow_selection(self, event: Any) -> None:
+        if event.source.selected_label not in (0, self.selected):
+            self.select(int(event.source.selected_label))
+
+    @property
+    def edited_labels(self) -> Any:
+        """The layer of classes, if the user has changed it by hand."""
+        return self.outputs.layers["labels"] if self.outputs.edited("labels") else None
+
+
+def _most(layer: Any) -> int:
+    return int(np.iinfo(layer.dtype).max) if layer.dtype.kind in "ui" else 1
