@@ -78,12 +78,14 @@ def export_once(kind, shape, work, ending):
     expected = tiling.estimate(result)
     with tempfile.TemporaryDirectory(dir=work) as folder:
         labels, probabilities = (Path(folder) / f"{name}{ending}" for name in ("labels", "probabilities"))
+        start = time.process_time()
         saving, _ = timed(lambda: sslm.save_result(result, labels, probabilities=probabilities))
+        cpu = time.process_time() - start
         disk = sum(file.stat().st_size for file in Path(folder).rglob("*"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return (
         f"{named(kind, shape)}: peak {peak / 1e9:.2f} GB, fit {fitting:.1f} s, labels and probabilities to {ending} "
-        f"{saving:.1f} s, {disk / 1e9:.2f} GB on disk (labelling alone was estimated at {expected})"
+        f"{saving:.1f} s ({cpu:.0f} s of CPU), {disk / 1e9:.2f} GB on disk; labelling alone was put at {expected}"
     )
 
 
@@ -101,9 +103,14 @@ def tiles(kind, options):
     values = source[()]
     model = sslm.fit(values, **OPTIONS[kind])
     chunked = da.from_array(values, source.chunks, name=False)
-    whole = min(timed(lambda: model.segment(values))[0] for _ in range(2))
-    tiled = min(timed(lambda: each_tile(model.segment(chunked), lambda *_: {}, ""))[0] for _ in range(2))
-    yield f"{named(kind, shape)}: whole {whole:.2f} s, tiled {tiled:.2f} s, ratio {tiled / whole:.2f}"
+    runs = (lambda: model.segment(values), lambda: each_tile(model.segment(chunked), lambda *_: {}, ""))
+    times = []
+    for work in runs * 2:
+        start = time.process_time()
+        times.append((timed(work)[0], time.process_time() - start))
+    (whole, whole_cpu), (tiled, tiled_cpu) = np.reshape(times, (2, 2, 2)).min(0)
+    ratios = f"ratio {tiled / whole:.2f}, or {tiled_cpu / whole_cpu:.2f} in CPU time"
+    yield f"{named(kind, shape)}: whole {whole:.2f} s, tiled {tiled:.2f} s, {ratios}"
     lazy = model.segment(chunked).labels
     same = lazy.compute() == model.segment(values).labels
     seams = np.zeros(shape, bool)

@@ -17,7 +17,7 @@ from napari_sslm.io import tiff, tiff_writer
 from napari_sslm.io.find import find_images
 from napari_sslm.io.read import read_labels
 from napari_sslm.io.write import Output, save_image, write
-from napari_sslm.tiling.views import Arranged
+from napari_sslm.tiling.views import Arranged, Reopened
 
 
 def noise(*shape, dtype=np.uint8):
@@ -95,6 +95,14 @@ def test_hyperstack_keeps_axes_and_pixel_size(tmp_path, kind, lazy):
         np.testing.assert_array_equal(saved.data[:, 0], values[:, :, 1])
         assert (saved.spacing, saved.unit) == (pytest.approx((3, 0.5, 0.25)), "um")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.tif", "out.ome.zarr", "out.tif"]
+
+
+def test_a_window_of_a_lazy_file_reads_nothing_more(tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", noise(300, 400, 3), tile=(64, 64))
+    image, sizes, read = sslm.read_image(tmp_path / "a.tif", lazy=True), [], Reopened.__getitem__
+    monkeypatch.setattr(Reopened, "__getitem__", lambda *args: sizes.append(read(*args).size) or read(*args))
+    image.read(0, np.s_[0:1, 100:110, 50:70])
+    assert sizes == [10 * 20 * 3]
 
 
 def test_a_stack_written_page_by_page(tmp_path):

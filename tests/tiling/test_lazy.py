@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from napari.layers import Image as ImageLayer
 
 import napari_sslm as sslm
 from napari_sslm import tiling
@@ -14,7 +15,7 @@ from napari_sslm.adapted import Adapted
 from napari_sslm.image.parse import from_levels
 from napari_sslm.image.windows import extent
 from napari_sslm.io.layers import write_layer
-from napari_sslm.tiling import decode, levels
+from napari_sslm.tiling import costs, levels
 from napari_sslm.tiling.deferred import Deferred
 from napari_sslm.tiling.screen import Screen
 
@@ -38,8 +39,8 @@ class Endless:
 
 @pytest.mark.parametrize("kind", ["texture", "mri"])
 def test_tiled_equals_whole(monkeypatch, kind):
-    monkeypatch.setattr(decode, "TILE_BYTES", 0)
-    monkeypatch.setattr(decode, "_ROUND_TO", {2: (1, 256, 256), 3: (24, 32, 32)})
+    monkeypatch.setattr(costs, "TILE_BYTES", 0)
+    monkeypatch.setattr(costs, "_ROUND_TO", {2: (1, 256, 256), 3: (24, 32, 32)})
     sample = sslm.samples.texture_mosaic(520) if kind == "texture" else sslm.samples.head_phantom((40, 56, 48))
     whole = sslm.segment(sample.image, len(sample.names), preset=kind, spacing=sample.spacing)
     tiled = whole.model.segment(da.from_array(sample.image, 100), spacing=sample.spacing)
@@ -84,6 +85,18 @@ def test_levels_are_laid_out_as_the_result(monkeypatch, tmp_path):
     assert not np.asarray(shown.labels[1][..., 15:]).any()
     write_layer(str(tmp_path / "a.tif"), shown.labels, {"multiscale": True, "axis_labels": "ztyx"})
     assert (sslm.read_image(tmp_path / "a.tif").data[:, 0] == labels.swapaxes(0, 1)).mean() > 0.999
+
+
+def test_channel_layers_keep_their_pyramids():
+    sources = [[Endless(20_000, step) for step in (1, 32)] for _ in range(2)]
+    layers = [
+        ImageLayer([da.from_array(one, 512, name=False) for one in source], multiscale=True, contrast_limits=(0, 255))
+        for source in sources
+    ]
+    shown = tiling.pyramid(sslm.segment(layers, 2, preset="mri", bias_field=False, codebook="colour"))
+    sources[0][0].read = 0
+    assert (np.asarray(shown.labels[1]) == sources[0][1].truth(np.s_[:, :])).mean() > 0.99
+    assert sources[0][0].read == 0
 
 
 def test_a_tile_is_decoded_once_for_all_outputs(monkeypatch, tmp_path):

@@ -190,8 +190,22 @@ def _stack(parts: list[Image]) -> Image:
         placement=first.label_placement.with_axis(0),
         rgb=False,
         channel_names=tuple(names),
-        pyramid=(),
+        pyramid=_stack_levels(parts),
     )
+
+
+def _stack_levels(parts: list[Image]) -> tuple[Any, ...]:
+    """The pyramids of several channels as one, channels first. It is lazy, and empty unless their levels agree."""
+    if len({tuple(level.shape for level in part.pyramid) for part in parts}) > 1 or not parts[0].pyramid:
+        return ()
+    import dask.array as da
+
+    def channels_first(part: Image, level: Any) -> Any:
+        array = da.asarray(_as_array(level, "the image"), name=False)
+        return array[None] if part.axes.channel is None else da.moveaxis(array, part.axes.channel, 0)[: part.n_channels]
+
+    levels = zip(*([channels_first(part, level) for level in part.pyramid] for part in parts), strict=True)
+    return tuple(map(da.concatenate, levels))
 
 
 def _check_spacing(spacing: Sequence[float]) -> None:

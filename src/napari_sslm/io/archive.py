@@ -8,7 +8,8 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Protocol, Union, get_args, get_origin
 
 import numpy as np
 from scipy import sparse
@@ -101,11 +102,33 @@ class Archive:
             return table
         if "type" in value:
             fields = {key: self._unpack(item, file, seen) for key, item in value.items() if key != "type"}
-            return self.types[value["type"]](**fields)
+            kind = self.types[value["type"]]
+            for field in dataclasses.fields(kind):
+                if field.name in fields and not _is_a(fields[field.name], field.type):
+                    raise ValueError(f"the {field.name} of its {value['type']} is of the wrong kind")
+            return kind(**fields)
         if (number := int(value["array"])) in seen:
             raise ValueError("an array is named twice")
         seen.add(number)
         return _read_array(file, f"{number}.npy")
+
+
+def _is_a(value: Any, hint: Any) -> bool:
+    """Whether an unpacked value fits a field's annotation."""
+    hint = getattr(hint, "__value__", hint)
+    origin, parts = get_origin(hint) or hint, get_args(hint)
+    if origin in (Union, UnionType):
+        return any(_is_a(value, part) for part in parts)
+    if hint is Any or not isinstance(origin := getattr(origin, "__value__", origin), type):
+        return True
+    if origin is tuple and isinstance(value, tuple):
+        parts = parts[:1] * len(value) if ... in parts else parts
+        return len(parts) == len(value) and all(map(_is_a, value, parts))
+    if origin in (int, float):
+        return type(value) in (int, origin)
+    if Protocol in origin.__bases__:
+        return all(hasattr(value, name) for name in vars(origin) if not name.startswith("_"))
+    return isinstance(value, origin)
 
 
 def _read_array(file: zipfile.ZipFile, name: str) -> Array:
@@ -114,7 +137,7 @@ def _read_array(file: zipfile.ZipFile, name: str) -> Array:
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         if dtype.kind not in "buif":
             raise ValueError("an array holds pickled objects or text instead of numbers")
-        if math.prod(shape) * dtype.itemsize > file.getinfo(name).file_size:
+        if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > file.getinfo(name).file_size:
             raise ValueError(f"an array declares the shape {shape}, more than the file holds")
         member.seek(0)
         array = np.lib.format.read_array(member, allow_pickle=False)

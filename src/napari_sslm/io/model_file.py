@@ -39,6 +39,9 @@ _ARCHIVE = Archive(
         "patch-filters": PatchFilters,
     },
 )
+_LONGEST = 10_000
+"""In pixels of the finest axis."""
+_HEAVIEST = 1e6
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -50,4 +53,19 @@ def load(path: str | os.PathLike[str]) -> Model:
     model = _ARCHIVE.load(path)
     if not isinstance(model, Model):
         raise ValueError(f"{os.fspath(path)} holds no model")
+    if not _plausible(model):
+        raise ValueError(f"{os.fspath(path)} is damaged: it holds sizes or weights that no model has")
     return model
+
+
+def _plausible(model: Model) -> bool:
+    """Whether the numbers that steer allocation and indexing are within what fitting can give."""
+    decoder, parts, size = model.decoder, model.codebook.parts, model.codebook.pixel_size
+    lengths = [*size.spacing[-size.ndim :], *(part.reach for part in parts), *(term.scale for term in decoder.terms)]
+    lengths += [length for step in decoder.smoothing for length in (step.scale, step.grain)]
+    return (
+        all(0 <= length <= _LONGEST * size.finest for length in lengths)
+        and min(size.spacing) * _LONGEST**3 >= size.finest
+        and all(abs(weight) <= _HEAVIEST for weight in (decoder.gain, *(step.weight for step in decoder.smoothing)))
+        and all(part.filters.offsets.dtype.kind == "i" for part in parts if isinstance(part, Patches))
+    )

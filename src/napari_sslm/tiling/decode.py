@@ -1,6 +1,5 @@
 """Lazy labels and probabilities: a dask block for each tile, decoded from a window that overlaps its neighbours."""
 
-import math
 import uuid
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,34 +12,12 @@ from napari_sslm._types import Array
 from napari_sslm._version import __version__
 from napari_sslm.io.digest import digest
 from napari_sslm.threads import serial
+from napari_sslm.tiling.costs import tile_of
 
 if TYPE_CHECKING:
     from napari_sslm.adapted import Adapted
 
-_ROUND_TO = {2: (1, 256, 256), 3: (16, 64, 64)}
-"""Tiles are multiples of this, so that they divide into chunks of a good size."""
-_LEAST_TILE = {2: (1, 1024, 1024), 3: (64, 128, 128)}
-TILE_BYTES = 350 << 20
 _MOST_BYTES_HASHED = 64 << 20
-
-
-def working_bytes(pixels: float, n_channels: int, n_classes: int) -> float:
-    """About the most memory that decoding a window takes, halo included."""
-    return pixels * (8 + 24 * n_channels + 12 * n_classes)
-
-
-def tile_of(adapted: "Adapted") -> tuple[int, ...]:
-    """A tile whose halo costs little, unless that would take too much memory."""
-    image, unit = adapted.image, np.array(_ROUND_TO[adapted.image.ndim])
-    tile = -(-np.minimum(np.maximum(adapted.tile, _LEAST_TILE[image.ndim]), image.shape) // unit) * unit
-    least = np.maximum(unit, 1.5 * np.array(adapted.halo))  # below this, the halo makes up nearly all the memory
-    while (spare := tile - unit >= least).any():
-        padded = np.minimum(tile + 2 * np.array(adapted.halo), image.shape)
-        if working_bytes(math.prod(padded), image.n_channels, len(adapted.model.classes)) <= TILE_BYTES:
-            break
-        longest = np.argmax(np.where(spare, tile / np.maximum(adapted.halo, 1), 0))
-        tile[longest] -= unit[longest]
-    return tuple(np.minimum(tile, image.shape).tolist())
 
 
 def lazy_segmentation(adapted: "Adapted") -> tuple[Any, Any]:

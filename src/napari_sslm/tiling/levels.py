@@ -8,7 +8,7 @@ import numpy as np
 from napari_sslm.image import Image
 from napari_sslm.image.parse import from_levels
 from napari_sslm.threads import serial_blas
-from napari_sslm.tiling.decode import tile_of
+from napari_sslm.tiling.costs import tile_of
 from napari_sslm.tiling.deferred import Deferred
 from napari_sslm.tiling.preview import HALO, Preview, lessons_of
 from napari_sslm.tiling.screen import Screen

@@ -10,8 +10,8 @@ from napari_sslm._types import Array
 from napari_sslm.image.axes import Axes
 
 _VIEWER_CHUNK = "2 MiB"
-_WINDOW_CHUNK = "64 MiB"
-"""Large, so that the graph is small: dask folds a slice into the read, so a whole chunk is never loaded for a part."""
+_WINDOW_CHUNK = "8 MiB"
+"""Larger, for a smaller graph: dask folds a plain slice into the read, so only that part of a chunk is loaded."""
 
 
 class Reopened:
@@ -77,4 +77,4 @@ def in_chunks(array: Any, size: str = _WINDOW_CHUNK) -> Any:
 def _wrapped(array: Any, limit: str, name: str | bool) -> Any:
     chunks = da.core.normalize_chunks("auto", array.shape, limit, array.dtype, getattr(array, "chunks", None))
     meta = np.empty((0,) * array.ndim, array.dtype)
-    return da.from_array(array, chunks, name=name, meta=meta, fancy=False, inline_array=True)
+    return da.from_array(array, chunks, name=name, meta=meta, inline_array=True)
