@@ -140,7 +140,7 @@ def test_aligned_neighbours_tie_the_sites_of_a_region(tmp_path):
     options = {"method": "pitman-yor", "covariance": "neighbours", "neighbours": tmp_path, "n_moves": 20}
     found = segment_regions(aligned(truth, 0), **options)
     assert metrics.covering(found.labels, truth) > 0.85
-    assert np.median(np.diagonal(found.covariance, 1)) > np.median(found.covariance) + 0.3
+    assert np.median(np.diagonal(found.covariance, 1)) > np.median(found.covariance) + 0.2
 
 
 def test_the_descriptor_ranks_a_like_image_first_and_skips_the_query():

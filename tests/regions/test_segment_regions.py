@@ -36,6 +36,14 @@ def test_default_weights_find_planted_regions(method, shape, channels, spacing):
     assert label(found.labels, connectivity=1).max() == found.n_regions
 
 
+def test_small_bright_balls_in_a_volume_are_regions():
+    truth = label(np.linalg.norm(np.indices((24, 48, 48)) % 24 - 12, axis=0) < 7) + 1
+    image = (truth > 1) + np.random.default_rng(0).normal(0, 0.15, truth.shape)
+    found = segment_regions(image)
+    assert found.n_regions == 5
+    assert metrics.covering(found.labels, truth) > 0.97
+
+
 def test_a_large_image_is_worked_on_a_coarser_grid():
     image, truth = mosaic((1101, 1203))
     found = segment_regions(image)

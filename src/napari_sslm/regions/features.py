@@ -49,7 +49,7 @@ def _gap(a: Array, b: Array, start: int, stop: int) -> float:
 
 
 @kernel
-def _dot(a: Array, b: Array) -> float:
+def _dot(a: Array, b: Array) -> np.float32:
     total = np.float32(0)
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -57,13 +57,13 @@ def _dot(a: Array, b: Array) -> float:
 
 
 @kernel
-def ratio(a: Array, b: Array, start: int) -> float:
+def ratio(a: Array, b: Array, start: int) -> np.float32:
     """The SSLM's likelihood ratio between two histograms."""
     return _dot(a[start : start + CODES], b[start + 2 * CODES : start + 3 * CODES])
 
 
 @kernel
-def chi_squared(a: Array, b: Array) -> float:
+def chi_squared(a: Array, b: Array) -> np.float32:
     total = np.float32(0)
     for i in range(len(a)):
         total += (a[i] - b[i]) ** 2 / (a[i] + b[i] + np.float32(1e-9))

@@ -1,6 +1,6 @@
 """Region adjacency graphs whose attributes are sums, so that merging two regions only adds rows."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def match(pairs: Array, order: Array, sizes: Array, most: int, patience: int) ->
 
 
 @kernel
-def root(parent: Array, item: int) -> int:
+def root(parent: Array, item: Any) -> int:
     """The root of `item` in a union-find forest."""
     while parent[item] != item:
         parent[item] = parent[parent[item]]

@@ -30,8 +30,8 @@ class Layout(NamedTuple):
     box: Window
     cell: tuple[int, ...]
     """Pixels per working pixel along z, y and x."""
-    count: int
-    """Superpixels wanted."""
+    superpixels: int
+    """How many are wanted."""
 
     def paint(self, working: Array, valid: Array, out: Array) -> None:
         """Write a map on the working grid into the `valid` pixels of `out`, both of the image's shape."""
@@ -88,10 +88,10 @@ def lay_out(frame: Frame, width: float) -> Layout:
     wanted = frame.pixels(width / WIDTH[frame.ndim] * min(frame.spacing[-frame.ndim :]))
     cell = tuple(max(1, min(int(n + 0.7), side // _LEAST_WORKING_SIDE)) for n, side in zip(wanted, shape, strict=True))
     count, pixels = math.ceil(volume(frame) / width**frame.ndim), math.prod(coarse_shape(shape, cell))
-    count = min(count, np.count_nonzero(frame.valid) // math.prod(cell) // 4 + 1)
+    count = min(count, int(np.count_nonzero(frame.valid)) // math.prod(cell) // 4 + 1)
     if count > MAX_SUPERPIXELS or pixels > MAX_REGION_PIXELS:
         raise ValueError(
             f"superpixels {width:.3g} px wide would number {count:,} on a grid of {pixels:,} pixels, past the "
             f"limits of {MAX_SUPERPIXELS:,} and {MAX_REGION_PIXELS:,}; raise superpixel_size or crop the image"
         )
-    return Layout(box, cell, int(count))
+    return Layout(box, cell, count)

@@ -1,7 +1,9 @@
 """Fitting `RegionWeights` to described, labelled images."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +16,9 @@ from napari_sslm.regions.describe import CENTRE, LIGHT, MEMORIES, Described
 from napari_sslm.regions.graph import Graph, components
 from napari_sslm.regions.merging import STAGES, Hierarchy, Judge, Scale, merge, run_stage
 from napari_sslm.regions.network import Network, Rows
-from napari_sslm.regions.pairs import expand, find_sites, site_features
+from napari_sslm.regions.pairs import Sites, expand, find_sites, site_features
+from napari_sslm.regions.pitman_yor.covariance import correlations
+from napari_sslm.regions.pitman_yor.infer import infer
 from napari_sslm.regions.pitman_yor.prior import Prior
 from napari_sslm.regions.settings import RegionSettings
 from napari_sslm.regions.truth import Truth
@@ -31,6 +35,7 @@ _ANCHORS = (math.inf, 0.2, 0.025)
 """The precisions of the prior around the starting weights among which cross-validation chooses."""
 _MARGIN = 0.015
 """The covering that each weaker prior must gain, since a few images give a noisy estimate."""
+_APPEARANCES = (0.4, 1.0, 2.5)
 _TUNING_STEPS = 300
 _MOST_VALIDATED = 12
 
@@ -90,7 +95,20 @@ def adjust(start: RegionWeights, examples: Sequence[Example], rng: np.random.Gen
     everything, distance, prior = _site_pairs(examples, stages, offset, rng)
     anchor = _ANCHORS[max(best, 1)]
     pairs, distance_alone = tuned(start.pairs, everything, anchor), tuned(start.distance, distance, _ANCHORS[-1])
-    return RegionWeights(stages, offset, pairs, distance_alone, prior)
+    return _with_best_appearance(RegionWeights(stages, offset, pairs, distance_alone, prior), examples, rng)
+
+
+def _with_best_appearance(
+    weights: RegionWeights, examples: Sequence[Example], rng: np.random.Generator
+) -> RegionWeights:
+    """With the weight of appearance at which the Pitman-Yor search best covers the first few examples."""
+    settings, coverings = RegionSettings(n_moves=40, n_alternatives=1), []
+    for sites, truth in itertools.islice(_labelled_sites(examples, weights.stages, weights.offset), 3):
+        matrix = correlations(sites, "learned", weights)
+        found = (infer(sites, matrix, replace(weights, appearance=one), settings, rng) for one in _APPEARANCES)
+        coverings.append([truth.contract(one.partitions[0][1]).covering() for one in found])
+    best = np.argmax(np.mean(coverings, 0) - _MARGIN * np.abs(np.log(_APPEARANCES)))
+    return replace(weights, appearance=_APPEARANCES[best])
 
 
 def _halves(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
@@ -171,17 +189,22 @@ def _best_offset(coverings: Array) -> tuple[float, float]:
     return float(_OFFSETS[smoothed.argmax()]), float(smoothed.max())
 
 
+def _labelled_sites(examples: Sequence[Example], stages: Stages, offset: float) -> Iterator[tuple[Sites, Truth]]:
+    for one in examples:
+        if one.described:
+            sites = find_sites(one.described, _hierarchy(one, stages), offset, RegionSettings.n_sites)
+            yield sites, one.truth.contract(sites.groups)
+
+
 def _site_pairs(
     examples: Sequence[Example], stages: Stages, offset: float, rng: np.random.Generator
 ) -> tuple[Rows, Rows, Prior]:
     """Random pairs of labelled sites with all their features and with distance alone, and the labels' prior."""
-    originals = [(one, one.described) for one in examples if one.described]
+    share = min(_MOST_PAIRS // sum(one.described is not None for one in examples), _MOST_PAIRS // 10)
     rows, partitions = [], []
-    for one, described in originals:
-        sites = find_sites(described, _hierarchy(one, stages), offset, RegionSettings.n_sites)
-        truth = one.truth.contract(sites.groups)
+    for sites, truth in _labelled_sites(examples, stages, offset):
         labelled = np.flatnonzero(truth.labelled.any(1)).astype(np.int32)
-        pairs = rng.choice(labelled, (min(_MOST_PAIRS // len(originals), 30_000) * bool(len(labelled)), 2))
+        pairs = rng.choice(labelled, (share * bool(len(labelled)), 2))
         together, area = truth.agreement(pairs)
         rows.append(Rows(site_features(sites, pairs), together, (area > 0) & (pairs[:, 0] != pairs[:, 1])))
         partitions += [np.unique(owner[owner >= 0], return_counts=True)[1] for owner in truth.majorities()]

@@ -37,8 +37,7 @@ class Scale(NamedTuple):
     """What the sizes in a graph are measured against."""
 
     ndim: int
-    count: int
-    """Superpixels in the image."""
+    superpixels: int
     unit: float
     """Their mean size in pixels."""
 
@@ -83,7 +82,7 @@ def run_stage(graph: Graph, scale: Scale, number: int, judge: Judge) -> Iterator
         count = len(graph.nodes)
         features = pair_features(graph, scale.ndim, scale.unit, max(number, 1))
         logits = judge(features)
-        if count <= scale.count / stage.until or not len(logits):
+        if count <= scale.superpixels / stage.until or not len(logits):
             break
         order = np.argsort(-logits, kind="stable")[: int(len(logits) * stage.share) + 1]
         order = order[logits[order] >= min(logits[order[0]], _SURE) - _BAND]
@@ -104,7 +103,7 @@ def merge(graph: Graph, ndim: int, judges: Sequence[Judge]) -> Hierarchy:
     history, steps = [], []
     for number, judge in enumerate(judges):
         for done in run_stage(graph, scale, number, judge):
-            report("Merging", 1 - math.log(len(done.graph.nodes)) / math.log(scale.count + 1))
+            report("Merging", 1 - math.log(len(done.graph.nodes)) / math.log(scale.superpixels + 1))
             owners, below = done.groups[graph.pairs[:, 0]], tops
             tops = np.full(len(done.graph.nodes), -np.inf, np.float32)
             np.maximum.at(tops, done.groups, below)

@@ -99,7 +99,8 @@ def rank_correlations(
             counts = adjacency @ counts
         return counts / counts.sum(1, keepdims=True)
 
-    own, distances = supports(described.planes.values), []
+    own = supports(described.planes.values)
+    distances: list[Array] = []
     readers = library.nearest(frame, settings.n_neighbours, rgb=rgb)
     for read in readers:
         report("Ranking similar images", len(distances) / len(readers))

@@ -1,6 +1,6 @@
 """Features of any two sites, near or far, for the probability that they share a segment."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,8 @@ _LINE_STEPS = 40
 _APART = 10.0
 
 
-class Sites(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sites:
     """Groups of superpixels, few enough for every pair of them to be looked at."""
 
     groups: Array
@@ -54,8 +55,7 @@ def site_features(sites: Sites, pairs: Array) -> Array:
     the chi-squared distances of colours and textons; and the log SSLM ratios of both.
     """
     nodes, shape = sites.graph.nodes, sites.map.shape
-    indices = [np.broadcast_to(index, shape) for index in np.indices(shape, np.float32, sparse=True)]
-    centres = add_planes(sites.map, indices, sites.count) / nodes[:, :1]
+    centres = add_planes(sites.map, list(np.indices(shape, np.float32)), sites.count) / nodes[:, :1]
     barriers = _barriers(sites.graph.pairs, sites.heights, sites.count)
     unlike, (a, b) = contrast(nodes / nodes[:, :1], pairs), pairs.T
     distance = np.linalg.norm((centres[a] - centres[b]) * sites.steps, axis=1)

@@ -29,7 +29,7 @@ from napari_sslm.threads import serial_blas
 class _Moment(NamedTuple):
     """The regions of one time point, over its superpixels numbered from 0."""
 
-    count: int
+    superpixels: int
     pairs: Array
     heights: Array
     inferred: Inferred | None
@@ -84,10 +84,10 @@ def segment_regions(
             frame = source.read(time)
             frame = without_fill(frame) if settings.drop_fill else frame
             moments.append(_divide(source, frame, weights, settings, library, generator, first, out))
-            first += moments[-1].count
+            first += moments[-1].superpixels
     if first == 1:
         raise ValueError("no pixel is left to segment: all are masked or not finite")
-    return _assemble(source, settings, source.axes.restore(superpixels), [one for one in moments if one.count])
+    return _assemble(source, settings, source.axes.restore(superpixels), [one for one in moments if one.superpixels])
 
 
 def _divide(
@@ -107,7 +107,7 @@ def _divide(
         alone = Inferred([(0.0, np.zeros(1, np.int32))], np.ones((1, 1), np.float32), (0.0,))
         return _Moment(int(frame.valid.any()), np.zeros((0, 2), np.int32), np.zeros(0), alone if layered else None)
     layout = lay_out(frame, settings.superpixel_size or weights.width_for(image))
-    described = describe(to_planes(shrink(frame.crop(layout.box), layout.cell), rgb=image.rgb), layout.count, rng)
+    described = describe(to_planes(shrink(frame.crop(layout.box), layout.cell), rgb=image.rgb), layout.superpixels, rng)
     layout.paint(described.superpixels + np.int32(first), frame.valid, out)
     hierarchy = merge(described.graph, frame.ndim, [stage.logits for stage in weights.stages])
     inferred = None
@@ -118,11 +118,12 @@ def _divide(
                 f"the mask has {sites.count} separate parts, too many for {settings.n_sites} sites; "
                 "raise n_sites or use method='merge'"
             )
+        matrix = None
         if library:
             matrix = rank_correlations(frame, image.rgb, layout, described, sites, library, settings)
-        else:
-            matrix = None if settings.covariance == "none" else correlations(sites, settings.covariance, weights)
-        inferred = infer(sites, matrix, weights.prior, settings, rng)
+        elif settings.covariance != "none":
+            matrix = correlations(sites, settings.covariance, weights)
+        inferred = infer(sites, matrix, weights, settings, rng)
         inferred = inferred._replace(partitions=[(score, own[sites.groups]) for score, own in inferred.partitions])
     return _Moment(len(described.graph.nodes), described.graph.pairs, hierarchy.heights - weights.offset, inferred)
 
@@ -134,7 +135,7 @@ def _is_constant(frame: Frame) -> bool:
 
 def _assemble(image: Image, settings: RegionSettings, superpixels: Array, moments: list[_Moment]) -> Regions:
     """One result for all time points. Alternative k takes each time point's kth, or its last."""
-    firsts = np.cumsum([1, *(one.count for one in moments[:-1])], dtype=np.int32)
+    firsts = np.cumsum([1, *(one.superpixels for one in moments[:-1])], dtype=np.int32)
     pairs = np.concatenate([one.pairs + first for one, first in zip(moments, firsts, strict=True)])
     strengths = np.clip(expit(np.concatenate([one.heights for one in moments])), 1e-6, 1 - 1e-6).astype(np.float32)
     searches = [one.inferred for one in moments if one.inferred]

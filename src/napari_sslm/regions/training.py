@@ -19,7 +19,7 @@ from napari_sslm.regions.merging import Scale
 from napari_sslm.regions.planes import shrink, to_planes
 from napari_sslm.regions.settings import ZERO_MEANINGS
 from napari_sslm.regions.truth import Truth
-from napari_sslm.regions.variants import vary
+from napari_sslm.regions.variants import cartoon, vary
 from napari_sslm.regions.weights import RegionWeights, default_weights
 from napari_sslm.threads import serial_blas
 
@@ -78,17 +78,22 @@ def train_regions(
         wanted = math.ceil(_ENOUGH_SUPERPIXELS / sum(count for _, _, count in working))
         copies = _VARIANTS if from_scratch else min(wanted - 1, _VARIANTS // 2)
         examples: list[Example] = []
-        for copy in range(1 + copies):
-            for source, original in enumerate(working):
-                report("Describing the examples", len(examples) / len(working) / (1 + copies))
-                planes, segments, count = vary(*original, generator, boldly=from_scratch) if copy else original
-                described = describe(planes, count, generator)
-                graph, truth = described.graph, Truth.of(described.superpixels, segments)
-                examples.append(
-                    Example(graph, Scale.of(graph, planes.ndim), truth, source, None if copy else described)
-                )
-            if not copy:
-                _check_touching(examples, zero)
+
+        def add(source: int, planes: Frame, segments: list[Array], count: int) -> None:
+            report("Describing the examples", len(examples) / len(working) / (1 + copies + from_scratch))
+            described = describe(planes, count, generator)
+            graph, truth = described.graph, Truth.of(described.superpixels, segments)
+            original = described if len(examples) < len(working) else None
+            examples.append(Example(graph, Scale.of(graph, planes.ndim), truth, source, original))
+
+        for source, case in enumerate(working):
+            add(source, *case)
+        _check_touching(examples, zero)
+        for source, case in enumerate(working):
+            for _ in range(copies):
+                add(source, *vary(*case, generator, boldly=from_scratch))
+            if from_scratch:
+                add(source, *cartoon(case[1], 2 + source % 2, generator))
         return replace(adjust(start, examples, generator), **sizes) if start else learn_afresh(examples, generator)
 
 
@@ -135,7 +140,7 @@ def _on_working_grid(image: Image, frame: Frame, segments: list[Array], width: f
         np.minimum(np.arange(part.start, part.stop, size) + size // 2, part.stop - 1)
         for part, size in zip(layout.box, layout.cell, strict=True)
     ]
-    return planes, [page[np.ix_(*middles)] for page in segments], layout.count
+    return planes, [page[np.ix_(*middles)] for page in segments], layout.superpixels
 
 
 def _check_touching(examples: list[Example], zero: str) -> None:
@@ -144,8 +149,8 @@ def _check_touching(examples: list[Example], zero: str) -> None:
     for one in examples:
         for owner in one.truth.majorities():
             a, b = np.sort(owner[one.graph.pairs], axis=1).T
-            touching += np.count_nonzero((a >= 0) & (a != b))
-            open_ += np.count_nonzero((a < 0) & (b >= 0))
+            touching += int(((a >= 0) & (a != b)).sum())
+            open_ += int(((a < 0) & (b >= 0)).sum())
     if zero == "auto" and touching < _LEAST_TOUCHING * (touching + open_):
         raise ValueError(
             "the labels border mostly on 0, which may be background or just unpainted; pass zero='background' or "

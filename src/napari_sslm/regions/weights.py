@@ -30,6 +30,8 @@ class RegionWeights:
     distance: Network
     """The same from their distance alone."""
     prior: Prior
+    appearance: float = 1.0
+    """A factor on the weight of appearance in the Pitman-Yor posterior; more gives finer regions."""
     superpixel_size: float = 0.0
     """In pixels of the finest axis; 0 if it follows the size of the image."""
     pixel_size: float = 0.0
@@ -40,7 +42,7 @@ class RegionWeights:
         inputs = [network.scaling.shape[1] for network in (*self.stages, self.pairs, self.distance)]
         if inputs != [FEATURES] * len(STAGES) + [BUMPS * PAIR_FEATURES, BUMPS]:
             raise ValueError("the weights do not fit this release's features")
-        if min(self.superpixel_size, self.pixel_size) < 0 or not abs(self.offset) < 100:
+        if min(self.superpixel_size, self.pixel_size) < 0 or self.appearance <= 0 or not abs(self.offset) < 100:
             raise ValueError("the sizes or the threshold are out of range")
         conversion(self.unit, "m")
 

@@ -11,10 +11,15 @@ from napari_sslm.regions.graph import components, link
 from napari_sslm.regions.pairs import Sites
 from napari_sslm.regions.pitman_yor.covariance import full_covariance, low_rank
 from napari_sslm.regions.pitman_yor.posterior import Posterior
-from napari_sslm.regions.pitman_yor.prior import Prior
 from napari_sslm.regions.pitman_yor.search import Search
 from napari_sslm.regions.settings import RegionSettings
+from napari_sslm.regions.weights import RegionWeights
 
+_OBSERVATIONS = {"learned": 0.35, "sslm": 0.35, "distance": 0.7, "neighbours": 0.7, "none": 1.2}
+"""How many independent observations a site of mean size is worth, its pixels being far from independent.
+
+It is fewer where the covariance has already looked at the same pixels.
+"""
 _SPECK = 2
 """Stray pieces of a layer with at most this many sites join a neighbour."""
 _MOST_AGREEMENT = 0.98
@@ -30,12 +35,13 @@ class Inferred(NamedTuple):
 
 
 def infer(
-    sites: Sites, correlations: Array | None, prior: Prior, settings: RegionSettings, rng: np.random.Generator
+    sites: Sites, correlations: Array | None, weights: RegionWeights, settings: RegionSettings, rng: np.random.Generator
 ) -> Inferred:
     """Search the posterior. Without `correlations`, the model is the plain infinite mixture."""
     report("Making the covariance valid")
     factors = np.zeros((sites.count, 0)) if correlations is None else low_rank(correlations, settings.rank)
-    posterior, pairs = Posterior.of(sites.graph, factors, prior, settings.covariance), sites.graph.pairs
+    worth = weights.appearance * _OBSERVATIONS[settings.covariance]
+    posterior, pairs = Posterior.of(sites.graph, factors, weights.prior, worth), sites.graph.pairs
     found = Search(posterior, pairs, sites.heights, rng).run(settings.n_moves)
     partitions: list[tuple[float, Array]] = []
     for score, depths in found.visited:

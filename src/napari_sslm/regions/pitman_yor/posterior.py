@@ -14,11 +14,6 @@ from napari_sslm.regions.pitman_yor.ep import Layer, fit_layer
 from napari_sslm.regions.pitman_yor.prior import Prior
 
 _PSEUDO_COUNT = 1.0
-_APPEARANCE_WEIGHTS = {"learned": 0.35, "sslm": 0.35, "distance": 0.7, "neighbours": 0.7, "none": 1.2}
-"""How many independent observations a site of mean size is worth, its pixels being far from independent.
-
-It is fewer where the covariance has already looked at the same pixels.
-"""
 
 
 class State(NamedTuple):
@@ -41,9 +36,10 @@ class Posterior:
     """The power to which the appearance term is raised."""
 
     @classmethod
-    def of(cls, sites: Graph, factors: Array, prior: Prior, source: str) -> Self:
+    def of(cls, sites: Graph, factors: Array, prior: Prior, worth: float) -> Self:
+        """A site of mean size counts as `worth` observations."""
         counts = np.ascontiguousarray(sites.nodes[:, COLOURS : COLOURS + 2 * CODES])
-        return cls(counts, factors, prior, _APPEARANCE_WEIGHTS[source] / float(sites.nodes[:, 0].mean()))
+        return cls(counts, factors, prior, worth / float(sites.nodes[:, 0].mean()))
 
     def pooled(self, depths: Array) -> Array:
         """Each layer's histograms."""
