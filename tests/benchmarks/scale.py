@@ -121,13 +121,19 @@ def tiles(kind, options):
     yield f"{named(kind, shape)}: {same.mean():.4%} of labels agree; {along}"
 
 
+def warm_up(model, values):
+    """Load what a worker needs, so that imports are not timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        sslm.save_result(model.segment(values), Path(folder) / "labels.ome.zarr")
+
+
 def workers(kind, options):
     """Labels to OME-Zarr on single-threaded worker processes. Target: two are 1.7 times as fast as one."""
     from distributed import Client, LocalCluster
 
     shape, seconds = shape_of(kind, options.size / 5), []
     result = sslm.segment(image_of(kind, shape), **OPTIONS[kind])
-    warm_up = result.model.segment(Generated(kind, shape_of(kind, 1e-3))[()])
+    small = shape_of(kind, 1e-3)
     local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
     for count in (1, 2):
         with (
@@ -135,7 +141,7 @@ def workers(kind, options):
             Client(cluster) as client,
             tempfile.TemporaryDirectory(dir=options.work) as folder,
         ):
-            client.run(lambda adapted: adapted.segment().class_ids, warm_up.adapted)
+            client.run(warm_up, result.model, Generated(kind, small)[()])
             seconds.append(timed(lambda: sslm.save_result(result, Path(folder) / "labels.ome.zarr"))[0])
     yield f"{named(kind, shape)}: one {seconds[0]:.1f} s, two {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f} times"
 

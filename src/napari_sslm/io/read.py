@@ -57,7 +57,7 @@ def read_image(
     lazy
         Whether to leave the pixels on disk. By default, only a file of more than 33 million pixels is left there.
     """
-    paths = [Path(one) for one in (path if isinstance(path, list | tuple) else [path])]  # type: ignore[list-item]
+    paths = [Path(one) for one in (path if isinstance(path, list | tuple) else [path])]  # type: ignore[arg-type]
     if not paths:
         raise ValueError("the list of files is empty; give at least one")
     parts = [_read(one, channel_axis=channel_axis, time_axis=time_axis, level=level, lazy=lazy) for one in paths]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from napari_sslm.progress import report
@@ -43,17 +44,19 @@ def connected(address: str | None) -> Iterator[None]:
 
 def finished(futures: Sequence[Any], step: str) -> Iterator[Any]:
     """A cluster's futures as they finish. Those still running when the caller stops are cancelled."""
-    from distributed import wait
-
     waiting = set(futures)
+    arrived: SimpleQueue[Any] = SimpleQueue()
     try:
+        for future in futures:
+            future.add_done_callback(arrived.put)
         while waiting:
             report(step, 1 - len(waiting) / len(futures))
             try:
-                done, waiting = wait(waiting, timeout=_HEARTBEAT, return_when="FIRST_COMPLETED")
-            except TimeoutError:
+                future = arrived.get(timeout=_HEARTBEAT)
+            except Empty:
                 continue
-            yield from done
+            waiting.discard(future)
+            yield future
     finally:
         for future in waiting:
             future.cancel()
