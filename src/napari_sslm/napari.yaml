@@ -1,5 +1,5 @@
 name: napari-sslm
-display_name: SSLM
+display_name: napari-sslm
 visibility: public
 categories: [Segmentation, Measurement, IO]
 contributions:

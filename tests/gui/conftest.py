@@ -1,14 +1,12 @@
 """One real viewer for all the tests, emptied between them. With no display, it is on a virtual one."""
 
+import gc
 import os
 import shutil
-import subprocess
 import sys
 
 import pytest
 from gui.driving import settle
-
-_servers = []
 
 
 @pytest.fixture(scope="session")
@@ -20,8 +18,11 @@ def qapp_args(tmp_path_factory):
             pytest.skip("the docks need a display; install Xvfb")
         # Xvfb names a free display when it is ready, and ends when this process lets go of it.
         command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-terminate"]
-        _servers.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
-        with _servers[0].stdout as output:
+        reading, writing = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, writing, 1), (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+        os.posix_spawnp("Xvfb", command, os.environ, file_actions=streams)
+        os.close(writing)
+        with os.fdopen(reading) as output:
             os.environ |= {"DISPLAY": f":{output.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
     return ["napari-sslm tests"]
 
@@ -34,6 +35,7 @@ def window(qapp):
     viewer.window.resize(1366, 740)
     yield viewer
     viewer.close()
+    gc.unfreeze()
 
 
 @pytest.fixture
@@ -52,6 +54,7 @@ def viewer(window, qtbot, notices):
 
     from napari_sslm.gui.session import Session
 
+    gc.freeze()  # napari collects garbage at every removal of a layer, which is slow in a large heap
     yield window
     window.window.remove_dock_widget("all")
     window.layers.clear()

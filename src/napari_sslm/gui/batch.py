@@ -69,7 +69,7 @@ class BatchDock(Dock):
             self._report, self._folder, report = made, folder, made.value
             (self.complain if report.failed else self.say)(f"{report}.")
             lines = [f"Skipped {path.name}: {why}" for path, why in report.failed.items()]
-            self.log.setPlainText("\n\n".join([*lines, *report.notes, f"Results are in {folder}"]))
+            self.log.setPlainText("\n\n".join([*lines, *report.notes, f"Saved in {folder}"]))
             self.session.keep(made)
 
         self.say("")

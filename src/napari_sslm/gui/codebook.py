@@ -63,6 +63,7 @@ class CodebookDock(StageDock):
         picture = call("epitome_picture", self.made).run()
         first = {"rgb": picture.ndim == 3, "contrast_limits": (0, 1), **self.session.beside()}
         self.session.loose.put("epitome", "epitome", picture, None, first=first)
+        self.viewer.reset_view()
 
     def add_rebuilt(self) -> None:
         inputs, made = self.inputs.inputs, self.made

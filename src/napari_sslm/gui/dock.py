@@ -1,11 +1,14 @@
 """What all docks have in common: one narrow scrolling column, a Run button with progress, and a clean close."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QFrame, QProgressBar, QScrollArea, QVBoxLayout, QWidget
 
+from napari_sslm.gui.canvas import guard_removals
 from napari_sslm.gui.choosers import LayerChoice
 from napari_sslm.gui.recipe import Made
 from napari_sslm.gui.session import Session
@@ -45,6 +48,7 @@ class Dock(QScrollArea):
             (self.session.removed, self._layer_removed),
             (self.viewer.events.theme, self._restyle),
         ]
+        self._locked = False
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -68,13 +72,13 @@ class Dock(QScrollArea):
 
     def lay_out(self, *widgets: QWidget) -> None:
         """End the constructor."""
-        body = QWidget()
+        body, self._parts = QWidget(), widgets
         layout = QVBoxLayout(body)
         layout.setContentsMargins(6, 6, 6, 6)
         layout.setSpacing(6)
         for widget in widgets:
             layout.addWidget(widget)
-        layout.addStretch()
+        layout.addStretch(1)
         self.setWidget(body)
         for signal, slot in self._links:
             signal.connect(slot)
@@ -97,6 +101,12 @@ class Dock(QScrollArea):
         frame.show()
         frame.raise_()
         return dock
+
+    def save_file(self, path: str, save: Callable[[str], Any]) -> None:
+        """Nothing but Cancel, or closing the dock, interrupts this."""
+        self.say("")
+        self.runner.start(lambda: save(path), lambda _: self.say(f"Saved {Path(path).name}."))
+        self._lock(True)
 
     def say(self, text: str) -> None:
         self.status.say(text)
@@ -128,8 +138,12 @@ class Dock(QScrollArea):
             self.close_down()
         super().changeEvent(event)
 
+    def showEvent(self, event: Any) -> None:
+        guard_removals(self.viewer, self)
+        super().showEvent(event)
+
     def hideEvent(self, event: Any) -> None:
-        if not event.spontaneous() and not self.runs_while_hidden:
+        if not event.spontaneous() and not (self.runs_while_hidden or self._locked):
             self._after_hide.start()
         super().hideEvent(event)
 
@@ -138,7 +152,14 @@ class Dock(QScrollArea):
         if not self.isVisible():
             self.runner.cancel()
 
+    def _lock(self, locked: bool) -> None:
+        self._locked = locked
+        for part in self._parts:
+            part.setEnabled(not locked or part.isAncestorOf(self.cancel_button))
+
     def _job_changed(self) -> None:
+        if self._locked:
+            self._lock(False)
         if not self.runner.busy:
             self._poll.stop()
             self.show_progress()

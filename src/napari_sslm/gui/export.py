@@ -1,7 +1,6 @@
 """Saving a result's labels or probabilities from a dock."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from napari_sslm.gui.dock import Dock
 from napari_sslm.gui.outputs import without_channel
@@ -23,10 +22,9 @@ def export(dock: Dock, work: Work, *, probabilities: bool = False) -> None:
     if (edited := work.edited_labels) is not None:
         result = replace(result, labels=without_channel(edited.data.copy(), image))
 
-    def save() -> None:
+    def save(path: str) -> None:
         from napari_sslm.io.write import outputs_of, write
 
         write(outputs_of(result, [] if probabilities else [path], [path] if probabilities else []), image)
 
-    dock.say("")
-    dock.runner.start(save, lambda _: dock.say(f"Saved {Path(path).name}."))
+    dock.save_file(path, save)

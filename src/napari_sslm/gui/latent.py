@@ -98,6 +98,8 @@ class LatentClassesDock(StageDock):
                 layers.colour_labels(layer, model.classes)
             else:
                 layers.show_likelihoods(outputs, model.classes, arrays, image, place)
+            if not image:
+                self.viewer.reset_view()
 
         self.runner.start(compute, show, reads=inputs.watched)
 

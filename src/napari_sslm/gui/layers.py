@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.utils import Colormap, DirectLabelColormap
 
-from napari_sslm.gui.outputs import DERIVED, Outputs
+from napari_sslm.gui.outputs import DERIVED, STROKES_KEY, Outputs
+from napari_sslm.gui.recipe import Inputs, Made
+from napari_sslm.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from napari_sslm.gui.work import Work
@@ -24,16 +26,17 @@ MAPS = {"uncertainty": "uncertainty", "bias_field": "shading", "corrected": "cor
 
 def add_result(viewer: Any, result: "Result") -> list[Any]:
     """Show the labels and hidden probability layers of a result, and make it the docks' result; return the layers."""
-    from napari_sslm.gui.recipe import Made
     from napari_sslm.gui.session import Session
+    from napari_sslm.gui.work import Request
 
-    session = Session.of(viewer)
-    work = session.work(session.source_of(result.image))
-    work.begin(Made("result", result, None), None)
-    session.publish(work, Made("result", result, None), maps_of(result, work.outputs.layers))
+    session, given = Session.of(viewer), Made("added", result, None)
+    work, made = session.work(session.source_of(result.image)), Made("result", result, given)
+    work.begin(made, Request(Inputs((work.source,), given=given)))
+    session.keep(given)
+    session.publish(work, made, maps_of(result, work.outputs.layers))
+    show_result(work, probability=len(result.class_ids) > _MOST_LISTED)
     if len(result.class_ids) <= _MOST_LISTED:
         show_every_probability(work)
-    show_result(work)
     return list(result_layers(work).values())
 
 
@@ -62,14 +65,16 @@ def result_layers(work: "Work") -> dict[str, Any]:
     return {role: one for role, one in work.outputs.layers.items() if role in own or role.startswith("class ")}
 
 
-def show_result(work: "Work") -> None:
-    """Bring the layers of a piece of work up to date with its result."""
+def show_result(work: "Work", *, probability: bool = True) -> None:
+    """Bring the layers of a piece of work up to date. A deleted probability layer returns with the next run."""
     assert work.made is not None
     result, outputs = work.made.value, work.outputs
+    probability = "probability" in outputs.layers or (probability and work.wants_probability)
+    work.wants_probability = False
     show_labels(work, work.maps["labels"], result.image, result.model.classes, origin=result.labels)
     if any(role.startswith("class ") for role in outputs.layers):
         show_every_probability(work)
-    else:
+    elif probability:
         show_probability(work)
     for role in MAPS.keys() & work.maps.keys() & outputs.layers.keys():
         show_map(work, role)
@@ -89,6 +94,10 @@ def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
     """Give a Labels layer the classes' colours, and their names for its tooltip."""
     table = {"index": [one.id for one in classes], "class": [one.name for one in classes]}
     colours = {one.id: one.colour for one in classes}
+    if STROKES_KEY in layer.metadata:
+        from napari_sslm.model import default_colour
+
+        colours = {one: default_colour(one) for one in range(1, MAX_CLASSES + 1)} | colours
     if layer.metadata.get("class_colours") != colours:
         layer.metadata["class_colours"] = colours
         layer.colormap = DirectLabelColormap(color_dict={None: "#999999", 0: "transparent", **colours})

@@ -1,11 +1,10 @@
 """The Measurements dock: a table that follows the current result."""
 
-from pathlib import Path
 from typing import Any
 
 import napari
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTableWidget, QTableWidgetItem
 
 from napari_sslm.gui.choosers import LayerChoice, is_labels
 from napari_sslm.gui.dock import Dock
@@ -22,7 +21,7 @@ def _cell(column: str, value: Any) -> str:
         return value or ""
     if column == "share":
         return f"{value:.1%}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" if column == "dice" else f"{value:.4g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if column == "dice" else f"{value:.4g}"
 
 
 class MeasurementsDock(Dock):
@@ -46,9 +45,13 @@ class MeasurementsDock(Dock):
         self.truth.currentIndexChanged.connect(lambda _: self.run())
         self.csv_button = button("Save CSV\N{HORIZONTAL ELLIPSIS}", self.save, "Write the table in full precision.")
         tools = row(Form({"Truth": self.truth}), self.controls, self.csv_button, self.copy_button)
-        tools.layout().setStretch(0, 1)
+        tools.layout().addStretch(1)
+        self.truth.setMinimumWidth(160)
+        self.bar.setFixedWidth(160)
         self.lay_out(tools, self.status, self.table)
-        self.widget().layout().setStretch(2, 1)
+        self.widget().layout().setStretch(2, 1000)
+        self.table.setMinimumHeight(40)
+        self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
 
     @property
     def made(self) -> Made[Any] | None:
@@ -83,10 +86,10 @@ class MeasurementsDock(Dock):
     def save(self) -> None:
         table = self._table
         if table and (path := ask_to_save(self, "Save the table", f"{self._name}_measurements", {"Table": ".csv"})):
-            self.runner.start(lambda: table.value.to_csv(path), lambda _: self.say(f"Saved {Path(path).name}."))
+            self.save_file(path, table.value.to_csv)
 
     def sizeHint(self) -> QSize:
-        return QSize(600, 150)
+        return QSize(600, 165)
 
     def _show(self, made: Made[Any] | None, note: str) -> None:
         self.say(note)

@@ -49,4 +49,4 @@ class ModelChoice(Choice):
 def save_model(dock: Dock, made: Made[Any], name: str) -> None:
     """Ask where, and save."""
     if path := ask_to_save(dock, "Save the model", name, {"Model": ".sslm"}):
-        dock.runner.start(lambda: made.value.save(path), lambda _: dock.say(f"Saved {Path(path).name}."))
+        dock.save_file(path, made.value.save)

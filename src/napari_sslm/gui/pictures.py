@@ -74,16 +74,14 @@ def coloured(values: Array, colormap: str) -> Array:
 
 
 def class_curves(model: "Model") -> tuple[Array, tuple[str, str]]:
-    """p(code | class) over the first part of the codebook, (classes, codes), and words for the ends of that axis."""
+    """p(code | class) as (classes, codes), in the most telling part of the codebook, and words for that axis."""
     codebook = model.codebook
-    own = slice(codebook.bounds[1])
-    joint = (model.code_probabilities * model.joint.sum(1, keepdims=True))[own]
+    joints = np.split(model.code_probabilities * model.joint.sum(1, keepdims=True), codebook.bounds[1:-1])
+    kind, joint = max(zip(codebook.kinds, joints, strict=True), key=lambda one: one[1].max(1).sum() / one[1].sum())
     likelihoods = joint / np.maximum(joint.sum(0), 1e-300)
-    if codebook.kinds[0] == "intensity":
+    if kind == "intensity":
         return likelihoods.T, ("dark", "bright")
-    order = np.argsort(model.code_probabilities[own] @ np.arange(joint.shape[1]), kind="stable")
-    runs = np.array_split(order[joint.sum(1)[order] > 0], 64)
-    return np.transpose([likelihoods[run].sum(0) for run in runs if len(run)]), (
-        f"{codebook.kinds[0]} codes, by class",
-        "",
-    )
+    order = np.lexsort((-joint.max(1), joint.argmax(1)))
+    order = order[joint.sum(1)[order] > 0]
+    runs = np.array_split(order, min(len(order), 64))
+    return np.transpose([likelihoods[run].mean(0) for run in runs]), (f"{kind} codes, sorted by class", "")

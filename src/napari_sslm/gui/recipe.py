@@ -41,12 +41,12 @@ class Made(Generic[Value]):
 
     variable: str
     value: Value
-    step: Step | None
+    step: "Step | Made[Any] | None"
 
     @property
     def expression(self) -> "Step | Made[Any]":
-        """What stands for the value in a longer expression, without keeping it alive."""
-        return self.step or Made(f"sslm_{self.variable}", None, None)
+        """What stands for the value in a longer expression."""
+        return self.step or self
 
     def part(self, name: str) -> "Made[Any]":
         """An attribute of the value, such as a result's model."""
@@ -64,7 +64,7 @@ class Made(Generic[Value]):
         def written(one: Any) -> str:
             if isinstance(one, Made):
                 if one.step is None:
-                    return f"sslm_{one.variable.removeprefix('sslm_')}"
+                    return f"sslm_{one.variable}"
                 if id(one) not in names:
                     taken = sum(name.startswith(one.variable) for name in names.values())
                     name = names[id(one)] = f"{one.variable}_{taken + 1}" if taken else one.variable
@@ -97,6 +97,8 @@ class Inputs:
 
     layers: tuple[Layer, ...]
     options: Mapping[str, Any] = field(default_factory=dict)
+    given: Made[Any] | None = None
+    """A result from the console, whose own image, with its mask and spacing, is meant."""
 
     @property
     def watched(self) -> tuple[Layer, ...]:
@@ -105,6 +107,8 @@ class Inputs:
 
     @property
     def image(self) -> Step:
+        if self.given is not None:
+            return Step("image", None, owner=self.given)
         return Step("as_image", (self.layers[0] if len(self.layers) == 1 else list(self.layers),), self.options)
 
     @property
@@ -114,7 +118,7 @@ class Inputs:
 
     def call(self, name: str, /, *args: Any, **options: Any) -> Step:
         """A call of the package that takes the image first, and the keywords of `as_image`."""
-        if len(self.layers) > 1:
+        if len(self.layers) > 1 or self.given is not None:
             return call(name, self.image, *args, **options)
         return Step(name, (self.layers[0], *args), {**self.options, **call(name, **options).options})
 

@@ -123,7 +123,7 @@ class RegionsDock(StageDock):
     def _ask_save(self) -> None:
         weights = self.weights.value.value
         if path := ask_to_save(self, "Save the weights", "weights", {"Region weights": ".sslmr"}):
-            self.runner.start(lambda: weights.save(path), lambda _: self.say(f"Saved {Path(path).name}."))
+            self.save_file(path, weights.save)
 
     def _found(self, made: Made[Any], inputs: Any) -> None:
         self._regions, self._source, regions = made, inputs.layers[0], made.value

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QMenu, QPushButton, QWidget
 
@@ -137,6 +138,7 @@ class ResultPanel(QWidget):
             return
         work.strokes = layer
         if layer is None:
+            work.only_painted = False
             return self._segmenter.update(work)
         layer.events.selected_label.connect(work.follow_selection)
         if work.start is None:
@@ -167,7 +169,7 @@ class ResultPanel(QWidget):
         works = self._dock.session.works.values()
         taken = any(layer is one.strokes for one in works if one is not self.work)
         own = self.work is not None and layer is self.work.strokes
-        return own or (is_labels(layer) and not layer.multiscale and layer not in DERIVED and not taken)
+        return own or (is_labels(layer) and isinstance(layer.data, np.ndarray) and layer not in DERIVED and not taken)
 
     def _strokes_changed(self) -> None:
         if self.work is not None and self.live.isChecked():
@@ -178,6 +180,7 @@ class ResultPanel(QWidget):
         work = self.work
         assert work is not None
         work.only_painted, work.painter = checked, None
+        work.edits.added |= {one.id for one in work.classes[:2]}
         if work.start is None and not checked:
             self._dock.run()
         elif is_painted(work):

@@ -11,7 +11,7 @@ from napari_sslm.gui.model_choice import ModelChoice
 from napari_sslm.gui.recipe import Made
 from napari_sslm.gui.result_panel import ResultPanel
 from napari_sslm.gui.segmenter import Segmenter
-from napari_sslm.gui.widgets import ClassCount, Fold, Form, Text, button, row
+from napari_sslm.gui.widgets import ClassCount, Fold, Form, Text, button, column, row
 from napari_sslm.gui.work import Request, Work
 from napari_sslm.gui.worker import Runner
 from napari_sslm.settings import Settings
@@ -38,9 +38,8 @@ class SegmentDock(Dock):
             signal.connect(lambda *_: self.refresh())
         self.model.currentIndexChanged.connect(self._model_changed)
         self.cancel_button.pressed.connect(self.segmenter.forget)
-        folds = (self.settings_fold, self.model_fold)
-        notes = (self.status, self.stale)
-        self.lay_out(self.inputs, self._choices, *folds, self.estimate, self.controls, *notes, self.result)
+        form = column(self.inputs, self._choices, self.settings_fold, self.model_fold)
+        self.lay_out(form, self.estimate, self.controls, self.status, self.stale, self.result)
         self._restore()
         self._inputs_changed()
 
@@ -83,6 +82,10 @@ class SegmentDock(Dock):
         changed = work is not None and work.made is not None and work.stale
         self.stale.say("The image or mask has changed since this result. Run again." * changed)
         self.result.show_work(work)
+
+    def show_progress(self) -> None:
+        super().show_progress()
+        self.result.save_button.setEnabled(not self.runner.busy)
 
     def close_down(self) -> None:
         self.segmenter.forget()

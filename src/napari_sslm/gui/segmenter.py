@@ -186,7 +186,7 @@ class Segmenter(QObject):
 
     def _clear(self, work: Work) -> None:
         """With its last stroke, a result that came from strokes alone goes too."""
-        work.made = work.merged = None
+        work.made, work.merged, work.wants_probability = None, None, True
         for role in layers.result_layers(work):
             work.outputs.drop(role)
         self._session.changed.emit()

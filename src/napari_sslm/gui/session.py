@@ -121,7 +121,7 @@ class Session:
             self.current = None
         for work in self.works.values():
             if work.strokes is layer:
-                work.strokes = None
+                work.lose_strokes()
         self.layers_changed.emit()
         self.changed.emit()
 

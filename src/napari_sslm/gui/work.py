@@ -47,6 +47,7 @@ class Work:
         self.made: Made[Result] | None = None
         """With names and colours too: what is shown."""
         self.maps: dict[str, Any] = {}
+        self.wants_probability = True
         self.stale = False
         """Whether a layer that was read has changed since."""
         self.strokes: Any = None
@@ -72,13 +73,19 @@ class Work:
         waiting = self.edits.added - gone if self.strokes is not None else set()
         return [self.edits.dressed(found.get(one) or Class.plain(one, 0)) for one in sorted(found.keys() | waiting)]
 
-    def begin(self, start: "Made[Result]", request: Request | None) -> None:
+    def begin(self, start: "Made[Result]", request: Request) -> None:
         """Take new starting classes. Names hold while the classes are of one kind, and return with that kind."""
         self.start, self.request, self.painter, self.stale, self.only_painted = start, request, None, False, False
-        model = start.value.model
-        kind = (model.class_ids, model.names) if request is not None else None
+        model, self.wants_probability = start.value.model, True
         fresh = Edits() if self._edits_by_kind else self.edits
-        self.edits = self._edits_by_kind.setdefault(kind, fresh) if kind else Edits()
+        kept = request.inputs.given is None
+        self.edits = self._edits_by_kind.setdefault((model.class_ids, model.names), fresh) if kept else Edits()
+
+    def lose_strokes(self) -> None:
+        """What the strokes taught stays, as the classes to start from."""
+        self.strokes, self.painter, self.only_painted = None, None, False
+        if self.merged is not None and self.merged.value.adapted.strokes is not None:
+            self.start = self.merged
 
     def select(self, class_id: int) -> None:
         """Make a class the one that is painted and whose probability is shown."""
