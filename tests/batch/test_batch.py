@@ -114,6 +114,16 @@ def test_edits_and_changed_inputs(cohort):
     assert str(sslm.segment_files(source, out, overwrite=True, **QUICK)) == "3 segmented"
 
 
+def test_redoing_one_file_keeps_the_model_and_the_table(cohort):
+    source, out = cohort
+    first = sslm.segment_files(source, out, **QUICK)
+    (out / "b_labels.tif").write_text("spoilt")
+    again = sslm.segment_files(source / "b.png", out, overwrite=True, **QUICK)
+    assert (str(again), again.csv, again.table.rows) == ("1 segmented", first.csv, first.table.rows)
+    other = sslm.segment_files(source / "b.png", out, overwrite=True, **QUICK | {"n_classes": 2})
+    assert other.csv != first.csv
+
+
 def test_another_run_in_the_folder_keeps_its_own_files(cohort):
     source, out = cohort
     sslm.segment_files(source / "a.png", out, **QUICK)

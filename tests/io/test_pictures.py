@@ -105,6 +105,14 @@ def test_a_window_of_a_lazy_file_reads_nothing_more(tmp_path, monkeypatch):
     assert sizes == [10 * 20 * 3]
 
 
+@pytest.mark.parametrize(("spacing", "unit"), [(None, None), ((3, 2, 0.5), None), ((3, 2, 0.5), "um")])
+def test_tiff_keeps_what_is_known_of_the_pixel_size(tmp_path, spacing, unit):
+    image = sslm.as_image(noise(5, 8, 9), spacing=spacing, unit=unit)
+    save_image(tmp_path / "a.tif", noise(5, 8, 9), image)
+    saved = sslm.read_image(tmp_path / "a.tif")
+    assert (saved.spacing, saved.unit, saved.calibrated) == (image.spacing, unit, image.calibrated)
+
+
 def test_a_stack_written_page_by_page(tmp_path):
     for plane in noise(5, 8, 9):
         tifffile.imwrite(tmp_path / "a.tif", plane, append=True)
@@ -147,6 +155,9 @@ def test_ome_zarr_keeps_its_place(tmp_path, version):
     for level, array in enumerate(saved.pyramid):
         np.testing.assert_array_equal(array, image.data[..., :: 2**level, :: 2**level])
     assert len(saved.pyramid) == 3
+    write([Output(tmp_path / "out.tif", image.data)], image)
+    as_tiff = sslm.read_image(tmp_path / "out.tif")
+    assert (as_tiff.label_placement.matrix.tolist(), as_tiff.unit) == ([[20, 0, 500], [0, 30, 700], [0, 0, 1]], "nm")
 
 
 @pytest.mark.parametrize("budget", [512 * 512, 2**21, 2**24])

@@ -11,6 +11,7 @@ from typing import Any, Self
 from napari_sslm._version import __version__
 from napari_sslm.batch.names import output_names
 from napari_sslm.io.atomic import replacing
+from napari_sslm.io.digest import digest
 from napari_sslm.io.formats import stamp
 
 _RECEIPTS = ".sslm"
@@ -60,9 +61,9 @@ class Ledger:
         """The earlier run that this one continues, or else a new one.
 
         A run continues one with the same options and either a given model or an image in common. With `overwrite`,
-        it continues only one with the same images or model, and takes the place of another that has an image in common.
+        it takes the place of one whose images it all has, unless nothing has changed.
         """
-        options = json.loads(json.dumps(options))
+        options, wanted = json.loads(json.dumps(options, default=digest)), set(paths)
         records = {path.stem[3:]: read_json(path) for path in sorted(out.glob("run*.json"))}
         free = (suffix for suffix in itertools.chain([""], (f"-{n}" for n in itertools.count(2))))
         ledger = next(one for suffix in free if not any(map(Path.exists, (one := cls(out, suffix, options)).files)))
@@ -73,11 +74,13 @@ class Ledger:
             shared = not names.keys().isdisjoint(paths)
             earlier = cls(out, suffix, options, record["id"], names, record["learned_from"], record["model"])
             same = (record["options"], record["version"]) == (options, __version__)
-            afresh = overwrite and (earlier.outdated or not (options.get("model") or names.keys() == set(paths)))
+            replaces = overwrite and all(path in wanted or not path.exists() for path in names)
+            grown = not options.get("model") and not wanted <= names.keys()
+            afresh = (replaces and (grown or earlier.outdated)) or (overwrite and not earlier.files[1].exists())
             if same and (shared or options.get("model")) and not afresh:
                 ledger = earlier
                 break
-            if shared and overwrite:
+            if shared and replaces:
                 ledger = cls(out, suffix, options)
         ledger.names = output_names(paths, ledger.names)
         return ledger
@@ -90,9 +93,8 @@ class Ledger:
 
     @property
     def outdated(self) -> bool:
-        """Whether the model is gone, or an image that it was learned from has changed."""
-        changed = any(Path(path).exists() and stamp(Path(path)) != seen for path, seen in self.learned_from.items())
-        return changed or not self.files[1].exists()
+        """Whether an image that it was learned from has changed."""
+        return any(Path(path).exists() and stamp(Path(path)) != seen for path, seen in self.learned_from.items())
 
     def receipts(self) -> dict[Path, dict[str, Any]]:
         """The receipts of the files that this run has finished, in the order of their names."""

@@ -101,6 +101,7 @@ class Run:
     def _adopt(self, model: Model | None, learned_from: Sequence[Path]) -> None:
         if model is not None:
             ledger, self.report.model = self.ledger, model
+            ledger.save(self.report.failed)  # claims the names of the model and the table
             ledger.learned_from = {str(path): stamp(path) for path in learned_from}
             ledger.about_model = {
                 "file": ledger.files[1].name,

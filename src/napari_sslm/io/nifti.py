@@ -12,6 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from napari_sslm._types import Array
 from napari_sslm.image import Image
+from napari_sslm.image.source import load
 from napari_sslm.image.units import conversion, length_unit
 from napari_sslm.io.atomic import replacing
 from napari_sslm.io.scanner import UPRIGHT_TO_RAS, Grid
@@ -72,7 +73,7 @@ def write(path: Path, data: Any, image: Image) -> None:
             file.write(bytes(header.get_data_offset() - file.tell()))
             for done, (channel, time, start) in enumerate(slabs):
                 report(f"Writing {path.name}", done / len(slabs))
-                file.write(np.asarray(data[channel, time, :, :, start : start + step]).astype(dtype).tobytes("F"))
+                file.write(load(data[channel, time, :, :, start : start + step]).astype(dtype).tobytes("F"))
 
 
 def _on_grid(data: Any, image: Image) -> tuple[Grid, Any]:

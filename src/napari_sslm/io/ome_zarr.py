@@ -9,8 +9,8 @@ import zarr
 
 from napari_sslm.image import Image, Placement
 from napari_sslm.image.axes import looks_rgb
-from napari_sslm.image.units import conversion, length_unit
-from napari_sslm.io.stored import Stored
+from napari_sslm.image.units import length_unit
+from napari_sslm.io.stored import Stored, corner_of
 
 LABEL_GROUP = "labels/classes"
 """Where a store of labels keeps its arrays."""
@@ -98,11 +98,9 @@ def _group(path: Path, attributes: dict[str, Any]) -> None:
 
 def _multiscales(axes: str, factors: Sequence[Sequence[int]], image: Image, name: str) -> dict[str, Any]:
     placement, time = image.placement, image.axes.time
-    origins = placement.matrix[:-1, -1]
-    corner = [at * conversion(length_unit(unit), image.unit) for at, unit in zip(origins, placement.units, strict=True)]
     scale = {"t": 1.0 if time is None else placement.spacing[time]} | dict(zip("zyx", image.spacing, strict=True))
-    shift = {"t": 0.0 if time is None else origins[time]}
-    shift |= dict(zip("zyx", image.axes.arrange_spatial(corner, 0.0), strict=True))
+    shift = {"t": 0.0 if time is None else placement.matrix[time, -1]}
+    shift |= dict(zip("zyx", corner_of(image), strict=True))
     datasets = []
     for level, steps in enumerate(factors):
         step = dict(zip("zyx", steps, strict=True))

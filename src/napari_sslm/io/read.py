@@ -77,6 +77,11 @@ def read_labels(path: PathLike, image: Image, *, binary: bool = False) -> Any:
                 f"{Path(path).name} has colours or channels, not class numbers; save it as one grey or palette channel"
             )
         labels = replace(labels, data=(data != 0).any(1, keepdims=True) if binary else data[:, :1])
+    if labels.lazy and labels.data.dtype.kind == "f" and not binary:
+        whole = labels.data.astype(np.uint16)
+        if (whole != labels.data).any():
+            raise ValueError(f"{Path(path).name} must hold whole numbers from 0 to 65535")
+        labels = replace(labels, data=whole)
     array = labels.axes.restore(labels.data[:, 0])
     if GRID_KEY in labels.metadata and GRID_KEY in image.metadata and array.ndim == len(image.axes.label_shape):
         return labels

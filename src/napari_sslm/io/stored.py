@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_sslm._types import Array
-from napari_sslm.image.placement import Placement
+from napari_sslm.image import Image, Placement
+from napari_sslm.image.units import conversion, length_unit
 
 GRID_KEY = "sslm_grid"
 """Where the metadata of a layer or an `Image` holds a scan's `Grid`."""
@@ -45,3 +46,9 @@ class Mapped:
 def native(array: Array) -> Array:
     """The array in this machine's byte order, which napari and numba need."""
     return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def corner_of(image: Image) -> tuple[float, ...]:
+    """Where the first pixel lies along z, y and x, in the image's unit."""
+    placed = zip(image.placement.matrix[:-1, -1].tolist(), image.placement.units, strict=True)
+    return image.axes.arrange_spatial([at * conversion(length_unit(unit), image.unit) for at, unit in placed], 0.0)

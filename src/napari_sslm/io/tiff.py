@@ -35,7 +35,8 @@ def read(path: Path, *, indices: bool = False) -> Stored:
             levels, axes = [native(np.stack([one.asarray() for one in same]))], "Q" + axes
         else:
             levels = [_pixels(path, series, level) for level in range(len(series.levels))]
-        sizes, unit, names = _calibration(file, page)
+        ome = ElementTree.fromstring(file.ome_metadata or "").find(".//{*}Pixels") if file.is_ome else None
+        sizes, unit, names = _calibration(file, page, ome)
         imagej = file.is_imagej and not file.is_ome
         colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
         alpha = sum(extra != tifffile.EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
@@ -59,6 +60,7 @@ def read(path: Path, *, indices: bool = False) -> Stored:
     placement = Placement.plain(
         len(axes),
         scale=[sizes.get(axis, 1.0) for axis in axes],
+        translate=[_position(ome, axis, unit) for axis in axes],
         units=[unit if unit and axis in sizes else "pixel" for axis in axes],
         axis_labels=[{"S": "c"}.get(axis, axis.lower()) if axis in "TCSZYX" else None for axis in axes],
     )
@@ -82,14 +84,21 @@ def _pixels(path: Path, series: Any, level: int) -> Any:
     return array
 
 
-def _calibration(file: Any, page: Any) -> tuple[dict[str, float], str | None, tuple[str, ...]]:
-    """The pixel size along Z, Y and X (or nothing), its unit, and the channels' names."""
+def _position(ome: Any, axis: str, unit: str | None) -> float:
+    """Where the first plane of an OME-TIFF lies along an axis; 0 unless that is given as a length."""
+    plane = None if ome is None else ome.find("{*}Plane")
+    own = None if plane is None else length_unit(plane.get(f"Position{axis}Unit"))
+    return float(plane.get(f"Position{axis}", 0)) * conversion(own, unit) if plane is not None and own and unit else 0.0
+
+
+def _calibration(file: Any, page: Any, pixels: Any) -> tuple[dict[str, float], str | None, tuple[str, ...]]:
+    """The pixel size along Z, Y and X (or nothing), its unit, and the channels' names. `pixels` is OME's element."""
     sizes: dict[str, float] = {}
     unit, names = None, ()
     width, height = (1 / density if density else 0.0 for density in page.get_resolution(scale=1))
-    if file.is_ome and (pixels := ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")) is not None:
+    if pixels is not None:
         labels = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
-        names = labels if all(labels) else ()  # type: ignore[assignment]
+        names = labels if all(labels) else ()
         units = {axis: length_unit(pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"}
         unit = units["X"]
         sizes = {axis: float(pixels.get(f"PhysicalSize{axis}", 0)) * conversion(units[axis], unit) for axis in "ZYX"}

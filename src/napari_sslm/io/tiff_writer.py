@@ -12,6 +12,7 @@ from napari_sslm._types import Array
 from napari_sslm.image import Image
 from napari_sslm.image.units import conversion
 from napari_sslm.io.atomic import replacing
+from napari_sslm.io.stored import corner_of
 from napari_sslm.io.tiff import IMAGEJ_KEY
 from napari_sslm.progress import report
 
@@ -24,15 +25,21 @@ def write(path: Path, data: Array, image: Image, channel_names: Sequence[str] = 
     """Save (T, C, Z, Y, X) with the pixel size of `image`: for ImageJ if it came from there, else as OME-TIFF."""
     options: dict[str, Any]
     big = data.nbytes > 2**31
-    wanted = image.metadata.get(IMAGEJ_KEY) or (image.calibrated and not image.unit)  # OME has no size without a unit
     with replacing(path) as temporary:
-        if wanted and not big and data.dtype.char in "BHf" and not path.stem.lower().endswith(".ome"):
+        if (
+            image.metadata.get(IMAGEJ_KEY)
+            and not big
+            and data.dtype.char in "BHf"
+            and not path.stem.lower().endswith(".ome")
+        ):
             depth, height, width = image.spacing
             notes = {"spacing": depth, "unit": image.unit or "pixel"} if image.calibrated else {}
             options = _OPTIONS | {"resolution": (1 / width, 1 / height), "metadata": {"axes": "TZCYX"} | notes}
             tifffile.imwrite(temporary, data.transpose(0, 2, 1, 3, 4), imagej=True, ome=False, **options)
         else:
-            tifffile.imwrite(temporary, data, bigtiff=big, ome=True, **_OPTIONS, **_described(image, channel_names))
+            tifffile.imwrite(
+                temporary, data, bigtiff=big, ome=True, **_OPTIONS, **_described(image, data.shape, channel_names)
+            )
 
 
 def write_tiled(path: Path, levels: Sequence[Any], image: Image, channel_names: Sequence[str] = ()) -> None:
@@ -41,20 +48,26 @@ def write_tiled(path: Path, levels: Sequence[Any], image: Image, channel_names: 
         for number, level in enumerate(levels):
             options: dict[str, Any] = _OPTIONS | {"tile": (_TILE, _TILE), "buffersize": _PIECE_BYTES // 4}
             if number == 0:
-                options |= _described(image, channel_names) | {"subifds": len(levels) - 1}
+                options |= _described(image, level.shape, channel_names) | {"subifds": len(levels) - 1}
             else:
                 options |= {"subfiletype": 1, "metadata": None}
             file.write(_tiles(level, f"Writing {path.name}"), shape=level.shape, dtype=level.dtype, **options)
 
 
-def _described(image: Image, channel_names: Sequence[str]) -> dict[str, Any]:
-    """tifffile's keywords for the axes, pixel size and channel names of an OME-TIFF."""
+def _described(image: Image, shape: Sequence[int], channel_names: Sequence[str]) -> dict[str, Any]:
+    """tifffile's keywords for the axes, pixel size, position and channel names of an OME-TIFF."""
     metadata: dict[str, Any] = {"axes": "TCZYX"} | ({"Channel": {"Name": list(channel_names)}} if channel_names else {})
-    if not image.unit:
-        return {"metadata": metadata}
-    sizes = dict(zip("ZYX", (step * conversion(image.unit, "um") for step in image.spacing), strict=True))
-    metadata |= {f"PhysicalSize{axis}": sizes[axis] for axis in "ZYX"[-image.ndim :]}
-    return {"metadata": metadata, "resolution": (1e4 / sizes["X"], 1e4 / sizes["Y"]), "resolutionunit": "CENTIMETER"}
+    unit = "\N{MICRO SIGN}m" if image.unit == "um" else image.unit or "pixel"
+    sizes, corner = dict(zip("ZYX", image.spacing, strict=True)), dict(zip("ZYX", corner_of(image), strict=True))
+    depths = np.tile(np.arange(shape[2]), shape[0] * shape[1])
+    for axis in "ZYX"[-image.ndim :] if image.calibrated else "":
+        metadata |= {f"PhysicalSize{axis}": sizes[axis], f"PhysicalSize{axis}Unit": unit}
+        if image.unit and any(corner.values()):
+            positions = (corner[axis] + depths * sizes[axis] * (axis == "Z")).tolist()
+            planes = {f"Position{axis}": positions, f"Position{axis}Unit": [unit] * len(depths)}
+            metadata["Plane"] = metadata.get("Plane", {}) | planes
+    densities = tuple(1 / (sizes[axis] * conversion(image.unit, "cm")) for axis in "XY")
+    return {"metadata": metadata} | ({"resolution": densities, "resolutionunit": "CENTIMETER"} if image.unit else {})
 
 
 def _tiles(data: Any, step: str) -> Iterator[Array]:
