@@ -23,9 +23,10 @@ def brief(monkeypatch):
 def test_coarse_labels_give_coarse_regions_and_fine_labels_fine_ones():
     images, fine, coarse = zip(*(nested(seed) for seed in range(3)), strict=True)
     counts = []
-    for truths in (coarse, fine):
+    for truths, others in ((coarse, fine), (fine, coarse)):
         weights = train_regions(images[:2], truths[:2])
-        assert metrics.covering(segment_regions(images[2], weights=weights).labels, label(truths[2])) > 0.85
+        labels = segment_regions(images[2], weights=weights).labels
+        assert metrics.covering(labels, label(truths[2])) > metrics.covering(labels, label(others[2])) + 0.25
         counts.append(
             [segment_regions(images[2], weights=weights, method=m).n_regions for m in ("merge", "pitman-yor")]
         )

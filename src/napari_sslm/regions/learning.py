@@ -31,7 +31,7 @@ _JITTER = 0.3
 _OFFSETS = np.linspace(-4, 4, 41)
 _FRESH = (((48, 16), 10_000, 2e-4), ((48, 16), 10_000, 6e-4), ((48, 16), 6000, 3e-3), ((24,), 3000, 8e-3))
 """Each stage's hidden layers, steps and prior precision. Later stages see fewer independent pairs."""
-_ANCHORS = (math.inf, 0.2, 0.025)
+_ANCHORS = (math.inf, 0.1, 0.006)
 """The precisions of the prior around the starting weights among which cross-validation chooses."""
 _MARGIN = 0.015
 """The covering that each weaker prior must gain, since a few images give a noisy estimate."""
@@ -86,12 +86,15 @@ def adjust(start: RegionWeights, examples: Sequence[Example], rng: np.random.Gen
     def stages_for(anchor: float, known: Sequence[Example]) -> Stages:
         return start.stages if anchor == math.inf else _fit_stages(known, partial(fit, anchor), rng)
 
-    halves, trials = _halves(examples), []
-    for anchor in _ANCHORS:
-        curves = [_coverings(held, stages_for(anchor, known)) for known, held in (halves, halves[::-1])]
-        trials.append(_best_offset(np.mean(curves, 0)))
-    best = int(np.argmax([covering - _MARGIN * k for k, (_, covering) in enumerate(trials)]))
-    stages, offset = stages_for(_ANCHORS[best], examples), trials[best][0]
+    first, second = _halves(examples)
+    curves = [
+        (_coverings(first, stages_for(anchor, second)) + _coverings(second, stages_for(anchor, first))) / 2
+        for anchor in _ANCHORS
+    ]
+    best = int(np.argmax([_best_offset(curve)[1] - _MARGIN * k for k, curve in enumerate(curves)]))
+    stages = stages_for(_ANCHORS[best], examples)
+    # Half the labels make a more doubtful network than all of them, so the held-out curve alone would merge too much.
+    offset = _best_offset((curves[best] + _coverings(examples[:_MOST_VALIDATED], stages)) / 2)[0]
     everything, distance, prior = _site_pairs(examples, stages, offset, rng)
     anchor = _ANCHORS[max(best, 1)]
     pairs, distance_alone = tuned(start.pairs, everything, anchor), tuned(start.distance, distance, _ANCHORS[-1])
@@ -185,7 +188,7 @@ def _coverings(examples: Sequence[Example], stages: Stages) -> Array:
 
 def _best_offset(coverings: Array) -> tuple[float, float]:
     """The middle of the best stretch of a curve, leaning to even odds, and the covering there."""
-    smoothed = gaussian_filter1d(coverings, 1.5, mode="nearest") - 0.002 * np.abs(_OFFSETS)
+    smoothed = gaussian_filter1d(coverings, 1.5, mode="nearest") - 0.002 * _OFFSETS**2
     return float(_OFFSETS[smoothed.argmax()]), float(smoothed.max())
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from napari_sslm._types import Array, Seed
 from napari_sslm.image import Frame, Image, as_images, as_label_map
 from napari_sslm.image.axes import AxisChoice
-from napari_sslm.image.parse import is_layer, one_each
+from napari_sslm.image.companions import is_layer
+from napari_sslm.image.parse import one_each
 from napari_sslm.image.units import conversion
 from napari_sslm.progress import report
 from napari_sslm.regions.describe import describe

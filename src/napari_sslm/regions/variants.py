@@ -65,7 +65,7 @@ def cartoon(segments: list[Array], ndim: int, rng: np.random.Generator) -> tuple
     piece = KDTree(middles).query(grid)[1]
     dz, dy, dx = (grid - middles[piece]).T * np.exp(rng.uniform(0.3, 1.5) + 0.5 * (ndim - 2))
     anchors = np.array(ndi.center_of_mass(np.ones(labels.shape), labels, rng.choice(np.unique(labels), len(middles))))
-    where = anchors[piece].T + [dy if ndim == 2 else np.hypot(dz, dy), dx]  # in 3-D, turned about the x axis
+    where = anchors[piece].T + np.stack([dy if ndim == 2 else np.hypot(dz, dy), dx])  # in 3-D, turned about x
     labels = ndi.map_coordinates(labels, where, order=0, mode="nearest").reshape(shape)
 
     tones = rng.random((rng.choice([1, 1, 3]), labels.max() + 1))
