@@ -3,7 +3,7 @@
     python tests/benchmarks/scale.py [--size 1.0] [--work FOLDER] [--only export tiles workers screen]
 
 At ``--size 1`` the slide is 30,000 x 30,000 RGB and the volume 1024 x 1024 x 1024. Inputs are computed as they are
-read; each export needs up to 12 GB in the work folder, and is deleted after it.
+read; each export needs up to 15 GB in the work folder, and is deleted after it.
 """
 
 import argparse

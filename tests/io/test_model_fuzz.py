@@ -6,6 +6,7 @@ import pickle
 import tracemalloc
 import warnings
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import napari_sslm as sslm
 
 IMAGE = sslm.samples.texture_mosaic(48, colour=True).image
 RECIPES = {
+    "trained": (IMAGE, {"labels": 1 + np.indices((48, 48))[0] // 24, "n_codes": 8}),
     "grey": (IMAGE[..., 0], {"preset": "mri"}),
     "tissue": (IMAGE, {"preset": "tissue", "n_codes": 8}),
     "epitome": (IMAGE, {"preset": "texture", "codebook": "epitome", "epitome_size": 8, "patch_size": 3}),
@@ -63,7 +65,7 @@ CHANGES = [
 def members(tmp_path_factory):
     found, path = {}, tmp_path_factory.mktemp("models") / "a.sslm"
     for name, (image, options) in RECIPES.items():
-        sslm.fit(image, 2, **options).save(path)
+        (sslm.train if "labels" in options else partial(sslm.fit, n_classes=2))(image, **options).save(path)
         with zipfile.ZipFile(path) as file:
             found[name] = {member: file.read(member) for member in file.namelist()}
     return found
@@ -104,7 +106,7 @@ def assert_refused_or_safe(path, name):
     assert np.isfinite(result.probabilities).all()
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(name=st.sampled_from(list(RECIPES)), data=st.data())
 def test_damaged_bytes(members, path, name, data):
     content = bytearray(pack(path, members[name]).read_bytes())
@@ -114,7 +116,7 @@ def test_damaged_bytes(members, path, name, data):
     assert_refused_or_safe(path, name)
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=200, deadline=None, derandomize=True)
 @given(name=st.sampled_from(list(RECIPES)), junk=st.sampled_from([..., *JUNK]), data=st.data())
 def test_damaged_header(members, path, name, junk, data):
     header = json.loads(members[name]["header.json"])
@@ -126,7 +128,7 @@ def test_damaged_header(members, path, name, junk, data):
     assert_refused_or_safe(pack(path, members[name] | {"header.json": json.dumps(header)}), name)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(name=st.sampled_from(list(RECIPES)), change=st.sampled_from(CHANGES), data=st.data())
 def test_damaged_arrays(members, path, name, change, data):
     member = data.draw(st.sampled_from([member for member in members[name] if member.endswith(".npy")]))

@@ -113,6 +113,14 @@ def test_tiff_keeps_what_is_known_of_the_pixel_size(tmp_path, spacing, unit):
     assert (saved.spacing, saved.unit, saved.calibrated) == (image.spacing, unit, image.calibrated)
 
 
+def test_a_volume_gets_a_pyramid_along_z_once_its_voxels_are_even(tmp_path):
+    values = noise(37, 530, 70)
+    save_image(tmp_path / "a.zarr", values, sslm.as_image(values, spacing=(2, 1, 1)))
+    levels = sslm.read_image(tmp_path / "a.zarr").pyramid
+    np.testing.assert_array_equal(levels[1], values[:, ::2, ::2])
+    np.testing.assert_array_equal(levels[2], values[::2, ::4, ::4])
+
+
 def test_a_stack_written_page_by_page(tmp_path):
     for plane in noise(5, 8, 9):
         tifffile.imwrite(tmp_path / "a.tif", plane, append=True)

@@ -70,6 +70,16 @@ def test_napari_ome_zarr_opens_the_export_in_place(slide, tmp_path):
     assert sorted(tmp_path.iterdir()) == paths
 
 
+def test_strokes_on_a_lazy_image_reach_the_export(slide, tmp_path):
+    strokes = np.zeros_like(slide[2].labels)
+    strokes[::300, :400] = 2 * slide[2].labels[::300, :400] + 1
+    result = sslm.segment(sslm.read_image(slide[0], lazy=True), scribbles=strokes)
+    sslm.save_result(result, tmp_path / "labels.tif")
+    saved = tifffile.imread(tmp_path / "labels.tif")
+    np.testing.assert_array_equal(saved[strokes > 0], strokes[strokes > 0])
+    assert (saved == 2 * slide[2].labels + 1).mean() > 0.9
+
+
 def test_a_killed_export_is_not_there_and_resumes(slide, tmp_path, decoded):
     path = tmp_path / "labels.ome.zarr"
     command = [sys.executable, "-c", KILLED_AFTER_TWO_TILES, slide[1], slide[0], path]

@@ -9,6 +9,7 @@ from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.codebooks.colour import Colours
 from napari_sslm.codebooks.epitome.quantiser import Epitome
 from napari_sslm.codebooks.intensity import GreyLevels
+from napari_sslm.codebooks.learned import Learned
 from napari_sslm.codebooks.patches import Patches, PatchFilters
 from napari_sslm.codebooks.shapes import Shapes
 from napari_sslm.io.archive import Archive
@@ -34,6 +35,7 @@ _ARCHIVE = Archive(
         "grey-levels": GreyLevels,
         "colours": Colours,
         "epitome": Epitome,
+        "learned": Learned,
         "shapes": Shapes,
         "patches": Patches,
         "patch-filters": PatchFilters,

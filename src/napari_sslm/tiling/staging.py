@@ -69,7 +69,8 @@ class Staged:
             shape, level = [-(-side // step) for side, step in zip(last.shape[2:], steps, strict=True)], len(factors)
             self.create(level, (*last.shape[:2], *shape), last.dtype)
             chunks = self.view(level).chunks[2:]
-            windows = tiles(tuple(slice(0, side) for side in shape), np.multiply(chunks, (1, 2, 2)).tolist(), chunks)
+            largest = chunks if shape[0] > 1 else (1, 2 * chunks[1], 2 * chunks[2])
+            windows = tiles(tuple(slice(0, side) for side in shape), largest, chunks)
             parts = [(time, window) for time in range(last.shape[0]) for window in windows]
             keys = [(f"shrink-{self.folder}", level, number) for number in range(len(parts))]
             graph = {key: Task(key, self._shrink, level, part, steps) for key, part in zip(keys, parts, strict=True)}
@@ -80,8 +81,9 @@ class Staged:
     def _shrink(self, level: int, tile: Tile, steps: Sequence[int]) -> None:
         time, window = tile
         source = [slice(part.start * step, part.stop * step) for part, step in zip(window, steps, strict=True)]
-        block = self.view(level - 1)[(slice(time, time + 1), slice(None), *source)]
-        self.put(level, tile, block[:, :, :: steps[0], :: steps[1], :: steps[2]])
+        finer, every = self.view(level - 1), tuple(slice(None, None, step) for step in steps)
+        channels = [finer[(time, channel, *source)][every].copy() for channel in range(finer.shape[1])]
+        self.put(level, tile, np.stack(channels)[None])
 
     def _kept(self, values: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(value for axis, value in zip("tczyx", values, strict=True) if axis in self.axes)
