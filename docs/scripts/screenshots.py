@@ -9,16 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 os.environ["NAPARI_CONFIG"] = ""
 
-import napari  # noqa: E402
-from gui.driving import click, open_dock, run, settle, stroke  # noqa: E402
-from napari.utils.notifications import notification_manager  # noqa: E402
-from PIL import Image  # noqa: E402
+import napari
+from gui.driving import click, open_dock, run, settle, stroke
+from napari.utils.notifications import notification_manager
+from PIL import Image
 
-import napari_sslm as sslm  # noqa: E402
+import napari_sslm as sslm
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class Camera:
@@ -63,6 +64,7 @@ def mri(viewer: napari.Viewer, camera: Camera) -> None:
     name_classes(dock, "CSF", "grey matter", "white matter")
     camera.window("segment")
     click(dock.result.paint_button)
+    dock.result.classes.list.setCurrentRow(1)
     depth = viewer.dims.current_step[0]
     stroke(dock.work.strokes, 2, (depth, 56, 38), (depth, 72, 38))
     camera.window("mri-strokes")

@@ -68,10 +68,10 @@ def run(viewer, n_classes=None, preset=None):
     return dock
 
 
-def stroke(layer, class_id, *points, size=3):
-    """One drag of the brush through the points."""
+def stroke(layer, class_id, start, end, size=3):
+    """One straight drag of the brush."""
     layer.brush_size = size
-    path = np.concatenate([np.linspace(a, b, 30) for a, b in zip(points, points[1:] or points, strict=False)])
+    path = np.linspace(start, end, 2 + int(2 * np.linalg.norm(np.subtract(end, start)) / size))
     with layer.block_history():
         for point in path:
             layer.paint(tuple(point), class_id, refresh=False)

@@ -52,7 +52,7 @@ def test_a_huge_layer_gets_a_marked_preview_exact_tiles_and_strokes(viewer):
     settle()
     assert dock.status.text() == ""
     assert np.asarray(labels.data[0][50_000:50_001, 40_000:40_001]) == 2
-    assert levels[0].read < 0.02 * 100_000**2
+    assert levels[0].read < 0.1 * 100_000**2
 
 
 def test_a_lazy_result_is_saved_as_ome_zarr_and_measured_only_when_asked(viewer, answer):

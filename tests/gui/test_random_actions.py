@@ -5,7 +5,7 @@ import random
 from types import SimpleNamespace
 
 import numpy as np
-from gui.driving import bands, run, settle, spin, stroke
+from gui.driving import bands, open_dock, run, settle, spin, stroke
 from napari.layers import Layer
 
 from napari_sslm.gui.dock import Dock
@@ -56,7 +56,7 @@ class User:
 
     def choose(self):
         dock = self._dock()
-        box = self._any([dock.inputs.image, dock.inputs.mask, dock.model, dock.result.view, dock.result.strokes])
+        box = self._any([dock.inputs.image, dock.inputs.mask_layer, dock.model, dock.result.view, dock.result.strokes])
         if box.count() and box.isVisibleTo(dock) and box.isEnabled():
             box.setCurrentIndex(self._random.randrange(box.count()))
             box.activated.emit(box.currentIndex())
@@ -122,15 +122,16 @@ def alive():
     return SimpleNamespace(**counts)
 
 
-def test_500_random_actions(viewer, request):
-    before, user = alive(), User(viewer, getattr(request, "param", 0))
+def test_500_random_actions(viewer):
+    before, user = alive(), User(viewer, seed=0)
     for _ in range(500):
         user._act()
     settle()
     viewer.window.remove_dock_widget("all")
     viewer.layers.clear()
     viewer.add_image(bands()[0])
-    assert run(viewer, 3).made is not None or viewer.window.dock_widgets["Segment (napari-sslm)"].model.value
+    open_dock(viewer).model.value = None
+    assert run(viewer, 3).made.value.class_ids == (1, 2, 3)
     after = alive()
     assert after.Result - before.Result <= 4
     assert after.Layer - before.Layer <= 20

@@ -67,7 +67,7 @@ def test_the_copied_code_repeats_a_run_with_channels_mask_settings_and_edits(vie
     dock = open_dock(viewer)
     dock.inputs.image.value = first
     click(dock.inputs.add_button)
-    dock.inputs.mask.value = mask
+    dock.inputs.mask_layer.value = mask
     dock.settings_fold.toggle.click()
     dock.settings.widgets["smoothing"].value = 2
     run(viewer, 3, "mri")
@@ -183,7 +183,7 @@ def test_the_level_of_a_pyramid_is_stated_chosen_and_aligned(viewer):
 def test_bad_input_is_named(viewer, notices, image, mask, words):
     viewer.add_image(image)
     dock = open_dock(viewer)
-    dock.inputs.mask.value = None if mask is None else viewer.add_labels(mask)
+    dock.inputs.mask_layer.value = None if mask is None else viewer.add_labels(mask)
     count = len(viewer.layers)
     run(viewer)
     assert all(word in notices[-1].message and word in dock.status.text() for word in words)
@@ -211,7 +211,7 @@ def test_edits_by_hand_are_measured_saved_and_outlive_the_next_run(viewer, answe
 def test_a_changed_mask_is_pointed_out(viewer):
     viewer.add_image(bands()[0])
     dock = open_dock(viewer)
-    dock.inputs.mask.value = mask = viewer.add_labels(np.ones((96, 96), np.uint8))
+    dock.inputs.mask_layer.value = mask = viewer.add_labels(np.ones((96, 96), np.uint8))
     assert not run(viewer, 3).stale.isVisible()
     stroke(mask, 0, (5, 5), (5, 60))
     assert dock.stale.isVisible()

@@ -30,7 +30,7 @@ def test_painted_numbers_are_the_classes_and_the_strokes_stay_on_top(viewer, pai
     strokes = painting.work.strokes
     stroke(strokes, 2, (10, 10), (30, 80))
     settle()
-    assert "one class" in painting.status.text()
+    assert "at least two" in painting.status.text()
     assert not notices
     paint_both(painting, (2, 7))
     assert (labels_of(painting) == np.array([0, 2, 7])[bands(levels=(0, 0))[1]]).mean() > 0.95

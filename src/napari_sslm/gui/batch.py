@@ -59,8 +59,9 @@ class BatchDock(Dock):
         return self.out.value or str(images.parent / f"{images.name}_classes")
 
     def run(self) -> None:
-        model, folder = self.model.model, self.destination
-        options = {"model": model} if model else {"n_classes": self.count.count, **preset_options(self.preset.value)}
+        model, folder = self.model.chosen, self.destination
+        finding = {"n_classes": self.count.count, **preset_options(self.preset.value)}
+        options: dict[str, Any] = {"model": model} if model else finding
         options |= {"mask": self.masks.value, "channels": self.channels.value and [self.channels.value]}
         options |= {"recursive": self.recursive.isChecked() or None, **self.saving.changes}
         step = call("segment_files", self.images.value, folder, **options)

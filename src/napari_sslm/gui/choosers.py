@@ -73,15 +73,17 @@ class InputChooser(QWidget):
         self.channels: list[LayerChoice] = []
         self.roles: dict[int, Choice] = {}
         self.level = Choice(tip="The pyramid level to work on. A coarser one is quicker.")
-        self.mask = LayerChoice(session, self._can_mask, "Pixels where this layer is 0 are left out.", none="none")
+        self.mask_layer = LayerChoice(
+            session, self._can_mask, "Pixels where this layer is 0 are left out.", none="none"
+        )
         self._guessed: dict[str, int | None] = {}
         self._layers, self._axes = Form({"Image": row(self.image, self.add_button)}), Form()
-        self._rest = Form({"Level": self.level, "Mask": self.mask})
+        self._rest = Form({"Level": self.level, "Mask": self.mask_layer})
         fill(self, self._layers, self._axes, self._rest)
         self._reset()
         self.image.currentIndexChanged.connect(self._reset)
         self.level.currentIndexChanged.connect(self._announce)
-        self.mask.currentIndexChanged.connect(self._announce)
+        self.mask_layer.currentIndexChanged.connect(self._announce)
 
     @property
     def inputs(self) -> Inputs | None:
@@ -94,7 +96,7 @@ class InputChooser(QWidget):
         }
         if self.roles and chosen != self._guessed:
             options = {"time_axis": chosen["time_axis"]} if self.image.value.rgb else chosen
-        options |= {name: box.value for name, box in (("level", self.level), ("mask", self.mask)) if box.value}
+        options |= {name: box.value for name, box in (("level", self.level), ("mask", self.mask_layer)) if box.value}
         return Inputs((self.image.value, *(box.value for box in self.channels if box.value)), options)
 
     def add_channel(self) -> None:
@@ -117,7 +119,7 @@ class InputChooser(QWidget):
                 self.add_channel()
                 self.channels[-1].value = layer
         if inputs.options.get("mask") in stack:
-            self.mask.value = inputs.options["mask"]
+            self.mask_layer.value = inputs.options["mask"]
         if inputs.options.get("level", 0) < self.level.count():
             self.level.value = inputs.options.get("level", 0)
         if "time_axis" in inputs.options:
@@ -147,8 +149,8 @@ class InputChooser(QWidget):
         self.blockSignals(True)
         for box in list(self.channels):
             box.value = None
-        self.mask.refresh()
-        self.mask.value = None
+        self.mask_layer.refresh()
+        self.mask_layer.value = None
         shapes = [] if layer is None else [level.shape for level in layer.data] if layer.multiscale else []
         sizes = [" \N{MULTIPLICATION SIGN} ".join(f"{side:,}" for side in shape[: layer.ndim]) for shape in shapes]
         self.level.offer({f"{level}: {size}": level for level, size in enumerate(sizes)} or {"": 0})

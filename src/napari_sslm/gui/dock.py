@@ -42,7 +42,7 @@ class Dock(QScrollArea):
         self._after_open.timeout.connect(warm_up)
         self.runner.changed.connect(self._job_changed)
         self.runner.failed.connect(self.complain)
-        self._links = [
+        self._links: list[tuple[Any, Any]] = [
             (self.session.changed, self.refresh),
             (self.session.layers_changed, self._layers_changed),
             (self.session.removed, self._layer_removed),

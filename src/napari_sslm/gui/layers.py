@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.utils import Colormap, DirectLabelColormap
+from napari.utils import Colormap, CyclicLabelColormap
 
-from napari_sslm.gui.outputs import DERIVED, STROKES_KEY, Outputs
+from napari_sslm.gui.outputs import DERIVED, Outputs
 from napari_sslm.gui.recipe import Inputs, Made
 from napari_sslm.limits import MAX_CLASSES
 
@@ -91,16 +91,18 @@ def show_labels(work: "Work", data: Any, image: "Image", classes: Sequence["Clas
 
 
 def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
-    """Give a Labels layer the classes' colours, and their names for its tooltip."""
-    table = {"index": [one.id for one in classes], "class": [one.name for one in classes]}
-    colours = {one.id: one.colour for one in classes}
-    if STROKES_KEY in layer.metadata:
-        from napari_sslm.model import default_colour
+    """Give a Labels layer the classes' colours, and their names for its tooltip.
 
-        colours = {one: default_colour(one) for one in range(1, MAX_CLASSES + 1)} | colours
-    if layer.metadata.get("class_colours") != colours:
-        layer.metadata["class_colours"] = colours
-        layer.colormap = DirectLabelColormap(color_dict={None: "#999999", 0: "transparent", **colours})
+    The colormap is a cyclic one, since napari holds up the window to compile code for its first direct one.
+    """
+    from napari_sslm.model import default_colour
+
+    table = {"index": [one.id for one in classes], "class": [one.name for one in classes]}
+    own = {one.id: one.colour for one in classes}
+    name = f"classes {own}"
+    if layer.colormap.name != name:
+        colours = [own.get(one) or default_colour(one) for one in range(1, max([MAX_CLASSES, *own]) + 1)]
+        layer.colormap = CyclicLabelColormap(["transparent", *colours], name=name)
     if {column: list(values) for column, values in layer.features.items()} != table:
         layer.features = table
 
@@ -133,7 +135,7 @@ def _put_probability(work: "Work", role: str, column: int) -> Any:
 def put_overlay(outputs: Outputs, role: str, name: str, data: Any, image: Any, colour: str, **first: Any) -> Any:
     """Values from 0 to 1 as a colour that fades in, which reads on a dark scan and on a white slide alike."""
     colormap = Colormap([f"{colour}00", f"{colour}ff"], name=f"fade to {colour}")
-    first = {"contrast_limits": (0, 1), "opacity": 0.85, "colormap": colormap} | first
+    first = {"contrast_limits": (0, 1), "opacity": 0.7, "colormap": colormap} | first
     layer = outputs.put(role, name, data, image, first=first)
     if layer.colormap.name != colormap.name and layer.colormap.name.startswith("fade to "):
         layer.colormap = colormap

@@ -19,9 +19,9 @@ class ModelChoice(Choice):
         self.open_button = button("Open\N{HORIZONTAL ELLIPSIS}", self._ask, "Open a saved model.")
 
     @property
-    def model(self) -> Made[Any] | None:
-        chosen = self.value
-        return chosen.made and chosen.made.part("model") if isinstance(chosen, Work) else chosen
+    def chosen(self) -> Made[Any] | None:
+        value = self.value
+        return value.made and value.made.part("model") if isinstance(value, Work) else value
 
     def refresh(self, but: Work | None = None) -> None:
         """List the models, less the classes of one piece of work, and turn to one that has just arrived."""

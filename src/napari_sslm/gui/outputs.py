@@ -28,6 +28,11 @@ def without_channel(array: Any, image: "Image") -> Any:
     return array if array.ndim == len(image.axes.label_shape) else array.squeeze(image.axes.channel)
 
 
+def _own_copy(labels: Any) -> Any:
+    """In 16 bits where they fit, which napari colours by a table that needs no compiling."""
+    return np.array(labels, np.uint16 if labels.itemsize > 2 and labels.max() < 1 << 16 else None, order="C")
+
+
 @dataclass
 class _Shown:
     layer: layers.Layer
@@ -76,11 +81,11 @@ class Outputs:
         levels = data if isinstance(data, list) else [data]
         if image is not None and placement is None:
             levels, placement = [image.for_layer(one)[0] for one in levels], image.for_layer(levels[0])[1]
-        matrix = None if placement is None else placement.matrix
+        matrix: Any = None if placement is None else placement.matrix
         shown = self._shown[role] if role in self.layers else None
         if shown is None or origin is None or shown.origin is not origin:
             if labels and isinstance(levels[0], np.ndarray):
-                levels = [one.copy() for one in levels]
+                levels = [_own_copy(one) for one in levels]
             data = levels if len(levels) > 1 else levels[0]
             layer = self.untouched(role)
             fits = layer and (layer.data.shape, layer.multiscale) == (levels[0].shape, len(levels) > 1)

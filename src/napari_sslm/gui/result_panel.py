@@ -52,7 +52,8 @@ class ResultPanel(QWidget):
         self._stroke_options = row(self.only_painted, self.live)
         self.live.setFixedWidth(self.live.sizeHint().width() + 12)
         painting = (self.paint_button, self._strokes_row, self._stroke_options)
-        fill(self, self.notes, self.preview_note, self.classes, self._view_row, *painting, self._actions, self._why)
+        words = (self.notes, self.preview_note)  # last, so that no control moves when they change
+        fill(self, self.classes, self._view_row, *painting, self._actions, self._why, *words)
         self.view.activated.connect(lambda _: self.show_view(self.view.value))
         self.evidence.clicked.connect(dock.count.setValue)
         self.classes.restyled.connect(lambda: self.work and self._segmenter.restyle(self.work))

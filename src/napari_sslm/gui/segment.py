@@ -39,7 +39,7 @@ class SegmentDock(Dock):
         self.model.currentIndexChanged.connect(self._model_changed)
         self.cancel_button.pressed.connect(self.segmenter.forget)
         form = column(self.inputs, self._choices, self.settings_fold, self.model_fold)
-        self.lay_out(form, self.estimate, self.controls, self.status, self.stale, self.result)
+        self.lay_out(form, self.estimate, self.controls, self.stale, self.result, self.status)
         self._restore()
         self._inputs_changed()
 
@@ -57,7 +57,7 @@ class SegmentDock(Dock):
     def request(self) -> Request | None:
         if (inputs := self.inputs.inputs) is None:
             return None
-        if (model := self.model.model) is not None:
+        if (model := self.model.chosen) is not None:
             return Request(inputs, model=model)
         return Request(inputs, self.count.count, preset_options(self.preset.value) | self.settings.changes)
 

@@ -67,7 +67,7 @@ class SimilarityDock(StageDock):
 
     def run(self) -> None:
         inputs, options, lender = self.choices
-        options = options | ({"prior": self.lender.model} if lender else {})
+        options = options | ({"prior": self.lender.chosen} if lender else {})
         self.learn(inputs, inputs.call("learn_similarity", self.basis, **options), "similarity", self.session.keep)
 
     def refresh(self) -> None:

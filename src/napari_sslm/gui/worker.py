@@ -3,10 +3,11 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 from napari.utils.notifications import Notification, notification_manager, show_error
@@ -27,6 +28,7 @@ class Job:
     progress: Progress = Progress("Starting")  # noqa: RUF009
     picture: Any = None
     cancelled: bool = False
+    future: "Future[None] | None" = None
 
     def listen(self, progress: Progress) -> None:
         if self.cancelled:
@@ -63,7 +65,7 @@ class Runner(QObject):
         job = self.job = Job(tuple(reads))
         self._own.add(job)
         _jobs.add(job)
-        _pool.submit(self._work, job, function, done, quiet)
+        job.future = _pool.submit(self._work, job, function, done, quiet)
         self.changed.emit()
 
     def cancel(self) -> None:
@@ -115,7 +117,8 @@ def _cancel(jobs: Iterable[Job]) -> None:
 def _import_pipeline() -> None:
     """Two threads that import one package's modules at once can each see the other's half made."""
     with _importing:
-        import napari_sslm.pipeline  # noqa: F401
+        import_module("napari_sslm.pipeline")
+        import_module("pandas")  # or napari would, on the UI thread, for the first Labels layer
 
 
 @cache
