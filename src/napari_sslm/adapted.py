@@ -1,8 +1,8 @@
 """A model set up for one image: local decoding, tile by tile."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from napari_sslm._types import Array, Window
 from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.codebooks.codes import Codes, Grid
-from napari_sslm.image import Frame, Image
-from napari_sslm.image.source import load
+from napari_sslm.image import Image
+from napari_sslm.image.marks import Marks
 from napari_sslm.image.windows import extent, overlap, tile_shape, tiles, widen, within
 from napari_sslm.limits import MAX_RESULT_BYTES
 from napari_sslm.model import Model
@@ -22,8 +22,9 @@ from napari_sslm.result import Result
 from napari_sslm.threads import parallel_map, serial_blas
 
 _TILE_PIXELS = 700_000
+_MOST_CODED_PIXELS = 32_000_000
 _HALOS_PER_TILE = {2: 16, 3: 3}
-_CODE_CELL_LEVEL = 3
+_CODED_TILE_PIXELS = {2: 140_000, 3: 600_000}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,10 +33,11 @@ class Adapted:
 
     model: Model
     prepared: Prepared
-    strokes: Any = None
-    """(T, Z, Y, X) class numbers that painted pixels keep, or None."""
+    strokes: Marks | None = None
+    """Class numbers that painted pixels keep."""
     codes: Mapping[int, Codes] = field(default_factory=dict)
     """By time, codes of the image's whole box that need not be computed again."""
+    _known_coarse: dict[int, Array | None] = field(default_factory=dict, init=False)
 
     @property
     def image(self) -> Image:
@@ -48,10 +50,9 @@ class Adapted:
 
     @cached_property
     def grid(self) -> tuple[int, ...]:
-        """Frames given to `decode` must start at multiples of this from the corner of ``image.box``."""
+        """Tiles start at multiples of this from the corner of ``image.box``."""
         cells = Grid(self.image.spacing, self.image.ndim)
-        wide = _CODE_CELL_LEVEL if self.model.codebook.reach else 0
-        return cells.cell(max(self.model.decoder.top_level(cells), wide))
+        return max(cells.cell(self.model.decoder.top_level(cells)), self.model.codebook.alignment(cells))
 
     @cached_property
     def halo(self) -> tuple[int, ...]:
@@ -68,11 +69,6 @@ class Adapted:
         least = tile_shape(extent(self.image.box), (1, 1, 1), _TILE_PIXELS)
         wanted = np.maximum(least, np.array(self.halo) * _HALOS_PER_TILE[self.image.ndim])
         return tuple(math.ceil(side / unit) * unit for side, unit in zip(wanted, self.grid, strict=True))
-
-    def decode(self, frame: Frame, strokes: Array | None = None) -> tuple[Array, Array]:
-        """Labels (Z, Y, X) and probabilities (K, Z, Y, X) of a frame from ``prepared.read``, halo included."""
-        with serial_blas():
-            return self._decode(self.model.codebook.encode_frame(frame), strokes)
 
     def decode_window(self, time: int, window: Window) -> tuple[Array, Array]:
         """Labels (Z, Y, X) and probabilities (K, Z, Y, X) of any window, reading only it and its halo."""
@@ -102,7 +98,23 @@ class Adapted:
                 "memory; pass the image as a dask or zarr array"
             )
         labels, probabilities = np.zeros(shape, self.label_dtype), np.zeros((count, *shape), np.float32)
-        jobs = [(time, window) for time in range(image.n_times) for window in tiles(image.box, self.tile, self.grid)]
+        tiled = tiles(image.box, self.tile, self.grid)
+        if len(tiled) > 1 and math.prod(extent(image.box)) <= _MOST_CODED_PIXELS:
+            for time in range(image.n_times):  # with the box's codes at hand, tiles need almost no halo
+                with serial_blas():
+                    codes = self.codes.get(time) or self.model.codebook.encode_window(self.prepared, time, image.box)
+                own = self if time in self.codes else replace(self, codes={time: codes})
+                own._decode_tiles([time], tiled, labels, probabilities)
+        else:
+            self._decode_tiles(range(image.n_times), tiled, labels, probabilities)
+        return labels, probabilities
+
+    def _decode_tiles(self, times: Sequence[int], tiled: list[Window], labels: Array, probabilities: Array) -> None:
+        box, ndim = self.image.box, self.image.ndim
+        rows = tile_shape((*extent(box)[:2], 1), (1, 1, 1), _CODED_TILE_PIXELS[ndim] / min(extent(box)[2], 1024))
+        small = tiles(box, (*rows[:2], 1024), self.grid)
+        jobs = [(time, window) for time in times for window in (small if time in self.codes else tiled)]
+        parallel_map(self._coarse, self.codes.keys() & set(times))
 
         def work(number: int) -> None:
             report("Labelling", number / len(jobs))
@@ -110,32 +122,40 @@ class Adapted:
             self._fill(time, window, labels[(time, *window)], probabilities[(slice(None), time, *window)])
 
         parallel_map(work, range(len(jobs)))
-        return labels, probabilities
+
+    def _coarse(self, time: int) -> Array | None:
+        if time not in self._known_coarse:
+            self._known_coarse[time] = self.model.decoder.coarse(self.codes[time])
+        return self._known_coarse[time]
 
     def _fill(self, time: int, window: Window, labels: Array, probabilities: Array) -> None:
         """Write a window's result into zeroed arrays of its shape."""
-        image = self.image
+        image, classes = self.image, self.model.classes
         if isinstance(image.mask, np.ndarray) and not image.mask[(time, *window)].any():
             return
-        wide = widen(window, self.halo, image.box, self.grid)
-        strokes = None if self.strokes is None else load(self.strokes[(time, *wide)])
-        if (codes := self.codes.get(time)) is None:
-            found = self.decode(self.prepared.read(time, wide), strokes)
+        if time in self.codes:
+            codes, core, coarse = self.codes[time], within(window, image.box), self._coarse(time)
         else:
-            found = self._decode(codes if wide == image.box else codes.crop(within(wide, image.box)), strokes)
-        core = within(window, wide)
-        labels[:], probabilities[:] = found[0][core], found[1][(slice(None), *core)]
+            wide = widen(window, self.halo, image.box, self.grid)
+            with serial_blas():
+                codes = self.model.codebook.encode_frame(self.prepared.read(time, wide))
+            core, coarse = within(window, wide), None
+        found = self.model.decoder.decode(codes, core, coarse)
+        if [one.columns for one in classes] != [(column,) for column in range(len(found))]:
+            found = np.stack([found[list(one.columns)].sum(0) for one in classes])
+        found, valid = np.ascontiguousarray(found), codes.valid[core]
+        best = winners(found)
+        if self.strokes is not None:
+            self._keep_painted(self.strokes.window(time, window), valid, best, found)
+        ids = np.array(self.model.class_ids, self.label_dtype)
+        labels[:] = (best + np.uint8(1) if ids[-1] == len(ids) else ids.take(best)) * valid
+        probabilities[:] = found
 
-    def _decode(self, codes: Codes, strokes: Array | None) -> tuple[Array, Array]:
-        classes, ids = self.model.classes, np.array(self.model.class_ids, self.label_dtype)
-        probabilities = self.model.decoder.decode(codes)
-        if [one.columns for one in classes] != [(column,) for column in range(len(probabilities))]:
-            probabilities = np.stack([probabilities[list(one.columns)].sum(0) for one in classes])
-        found = winners(probabilities)
-        if strokes is not None:
-            painted = np.flatnonzero(strokes.astype(bool) & codes.valid)
-            painted = painted[np.isin(strokes.flat[painted], ids)]
-            found.flat[painted] = np.searchsorted(ids, strokes.flat[painted])
-            probabilities.reshape(len(ids), -1)[:, painted] = np.arange(len(ids))[:, None] == found.flat[painted]
-        consecutive = ids[-1] == len(ids)
-        return (found + np.uint8(1) if consecutive else ids.take(found)) * codes.valid, probabilities
+    def _keep_painted(self, strokes: Array, valid: Array, best: Array, probabilities: Array) -> None:
+        """Make painted pixels certain of their class, or of the class that it has been merged into."""
+        painted = np.flatnonzero((strokes > 0) & valid)
+        numbers = strokes.flat[painted]
+        for index, one in enumerate(self.model.classes):
+            own = painted[np.isin(numbers, (one.id, *one.absorbed))]
+            best.reshape(-1)[own] = index
+            probabilities.reshape(len(probabilities), -1)[:, own] = (np.arange(len(probabilities)) == index)[:, None]

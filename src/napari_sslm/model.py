@@ -42,6 +42,8 @@ class Class:
     colour: str
     columns: tuple[int, ...]
     """The decoder's classes whose probabilities add up to this one's; several after a merge."""
+    absorbed: tuple[int, ...] = ()
+    """The numbers of the classes that were merged into it."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, int) or not 1 <= self.id <= MAX_CLASS_ID or not self.columns:
@@ -139,8 +141,10 @@ class Model:
         if len(class_ids) < 2:
             raise ValueError("merging takes at least two different classes")
         columns = tuple(column for one in self.classes if one.id in class_ids for column in one.columns)
+        absorbed = {number for one in self.classes if one.id in class_ids for number in (one.id, *one.absorbed)}
+        joined: dict[str, Any] = {"columns": columns, "absorbed": tuple(sorted(absorbed - {class_ids[0]}))}
         kept = [one for one in self.classes if one.id not in class_ids[1:]]
-        return replace(self, classes=tuple(replace(c, columns=columns) if c.id == class_ids[0] else c for c in kept))
+        return replace(self, classes=tuple(replace(c, **joined) if c.id == class_ids[0] else c for c in kept))
 
     def _edited(self, field: str, values: Mapping[int, Any]) -> Self:
         self._check_ids(values)

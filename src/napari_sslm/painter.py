@@ -1,53 +1,66 @@
 """Classes from brush strokes, quickly enough to follow the brush."""
 
-from dataclasses import replace
+import math
 from typing import Any
-
-import numpy as np
 
 from napari_sslm._types import Seed
 from napari_sslm.adapted import Adapted
-from napari_sslm.classes.decoder import Decoder, Term
-from napari_sslm.image import Image, as_image, as_label_map
-from napari_sslm.model import Class, Model
+from napari_sslm.image.marks import Marks
+from napari_sslm.image.windows import extent
+from napari_sslm.model import Model
 from napari_sslm.result import Result
-from napari_sslm.stages import codebook_and_sample, similarity_of
+from napari_sslm.stages import sample_for, split_options
+from napari_sslm.supervised.learner import Learner
+from napari_sslm.supervised.setup import paints_fill, start_codebook, with_fill
+from napari_sslm.threads import serial_blas
+
+_PER_CLASS = 160
+_MOST_HELD_PIXELS = 64_000_000
 
 
 class Painter:
-    """Holds what does not depend on the strokes. Making one is the slow part; `adapt` and `segment` are quick."""
+    """One image's codes and SSLM, kept between strokes. Making one is the slow part; `segment` is quick.
 
-    def __init__(self, image: Any, *, model: Model | None = None, preset: str = "auto", rng: Seed = 0, **settings: Any):
-        self.image, self.model = as_image(image), model
-        codebook, self._sample = codebook_and_sample([self.image], settings, "tissue", rng)
-        self._similarity = similarity_of(codebook, self._sample, codebook.settings, rng)
+    With `model`, strokes correct its classes: one stroke is enough, unpainted classes live on, and a new number adds
+    a class. Without, the painted numbers are the only classes. The other keywords are those of `segment`.
+    """
 
-    @staticmethod
-    def painted_ids(scribbles: Any, image: Image) -> Any:
-        ids = np.unique(as_label_map(scribbles, image, "scribbles"))
-        return ids[ids > 0]
-
-    def adapt(self, scribbles: Any) -> Adapted:
-        """Learn from the strokes; then any window can be decoded, such as the visible slice."""
-        strokes, ids = as_label_map(scribbles, self.image, "scribbles").copy(), self.painted_ids(scribbles, self.image)
-        if len(ids) < 2:
-            raise ValueError("only one class is painted; paint at least two, or correct an existing result")
-        counts = (
-            sum(
-                codes.count(
-                    np.searchsorted(np.r_[0, ids], strokes[(p.time, *p.window)]).astype(np.uint8), len(ids) + 1, 0
-                )
-                for p, codes in zip(self._sample.places, self._sample.codes, strict=True)
-            )[:, 1:]
-            + 0.5
-        )
-        term = Term(np.log(counts / counts.sum(0)), 3 * self.image.finest)
-        classes = tuple(Class.plain(one, column) for column, one in enumerate(ids))
-        similarity = replace(self._similarity, sample=None)
-        model = Model(
-            similarity, similarity.settings, Decoder((term,), np.zeros(len(ids))), classes, counts / counts.sum()
-        )
-        return Adapted(model, self._sample.prepared[0], strokes, self._sample.whole(0))
+    def __init__(
+        self, image: Any, *, model: Model | None = None, preset: str = "auto", rng: Seed = 0, **options: Any
+    ) -> None:
+        (self.image,), changes = split_options([image], options)
+        self.model, self._rng = model, rng
+        self._learners: dict[bool, Learner] = {}
+        with serial_blas():
+            self._codebook, self._prepared = start_codebook([self.image], model, preset, changes)
+            if self._prepared[0].image.mask is self.image.mask or model is not None or self.image.ndim == 3:
+                self._learner(fill=False)
 
     def segment(self, scribbles: Any) -> Result:
+        """The image's classes, given an array or Labels layer with class numbers on painted pixels."""
         return self.adapt(scribbles).segment()
+
+    @serial_blas()
+    def adapt(self, scribbles: Any) -> Adapted:
+        """Learn from the strokes without decoding; any window, such as the visible slice, can then be decoded."""
+        marks = Marks.of(scribbles, self.image, "scribbles")
+        if self.model is None and len(marks.ids) < 2:
+            painted = f"only class {marks.ids[0]} is" if len(marks.ids) else "nothing is"
+            raise ValueError(f"{painted} painted; paint at least two classes, or correct an existing result")
+        if self.model is not None and not len(marks.ids):
+            return Adapted(self.model, self._prepared[0])
+        learner = self._learner(fill=paints_fill(self._prepared[0], marks))
+        model = learner.learn([marks], _PER_CLASS, "scribbles")
+        return Adapted(model, learner.sample.prepared[0], marks, learner.whole[0])
+
+    def _learner(self, *, fill: bool) -> Learner:
+        if fill not in self._learners:
+            codebook, prepared = with_fill(self._codebook, self._prepared) if fill else (self._codebook, self._prepared)
+            codebook, sample = sample_for(codebook, prepared, self._rng)
+            learner = Learner(codebook, sample, self.model, self._rng, keep=True)
+            image, held = prepared[0].image, learner.whole[0]
+            if not image.lazy and image.n_times * math.prod(extent(image.box)) <= _MOST_HELD_PIXELS:
+                for time in set(range(image.n_times)) - held.keys():
+                    held[time] = codebook.encode_window(prepared[0], time, image.box)
+            self._learners[fill] = learner
+        return self._learners[fill]

@@ -8,6 +8,7 @@ from napari_sslm._types import Seed
 from napari_sslm.adapted import Adapted
 from napari_sslm.image import as_image
 from napari_sslm.image.axes import AxisChoice
+from napari_sslm.image.marks import Marks
 from napari_sslm.model import Model
 from napari_sslm.painter import Painter
 from napari_sslm.result import Result
@@ -56,7 +57,7 @@ def segment(
     if model is not None and (settings or preset != "auto" or n_classes not in (None, len(model.classes))):
         raise ValueError("a model brings its own classes and settings; leave out n_classes, preset and settings")
     if scribbles is not None:
-        if model is None and n_classes is not None and len(Painter.painted_ids(scribbles, image)) < n_classes:
+        if model is None and n_classes is not None and len(Marks.of(scribbles, image, "scribbles").ids) < n_classes:
             model, preset, settings = fit(image, n_classes, preset=preset, rng=rng, **settings), "auto", {}
         return Painter(image, model=model, preset=preset, rng=rng, **settings).segment(scribbles)
     if model is not None:

@@ -9,11 +9,13 @@ import numpy as np
 from napari_sslm._types import Array, Seed
 from napari_sslm.adapt.levels import Levels
 from napari_sslm.adapt.pixel_size import PixelSize
+from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.adapt.survey import survey
 from napari_sslm.auto import choose_settings
 from napari_sslm.classes.cluster import fit_clusters
 from napari_sslm.classes.latent import fit_latent
 from napari_sslm.codebooks.codebook import Codebook
+from napari_sslm.codebooks.protocol import Quantiser
 from napari_sslm.image import Image, as_images
 from napari_sslm.limits import MAX_CLASSES
 from napari_sslm.model import Class, Model
@@ -109,14 +111,29 @@ def codebook_and_sample(
     images: list[Image], changes: dict[str, Any], preset: str, rng: Seed
 ) -> tuple[Codebook, Sample]:
     """A codebook, and the codes of the sample it was learned from."""
+    return sample_for(*empty_codebook(images, changes, preset), rng)
+
+
+def sample_for(
+    codebook: Codebook, prepared: list[Prepared], rng: Seed, given: dict[str, Quantiser] | None = None
+) -> tuple[Codebook, Sample]:
+    """The codebook with every kind that its settings name, learned where missing, and the sample's codes.
+
+    `given` are further parts that were learned elsewhere, by kind.
+    """
     generator = np.random.default_rng(rng)
-    empty, prepared = empty_codebook(images, changes, preset)
-    places, frames = read_places(prepared, choose_places(prepared, empty.settings, generator))
-    codebook, codes = empty.extended(empty.settings.codebook, frames, generator)
+    places, frames = read_places(prepared, choose_places(prepared, codebook.settings, generator))
+    codebook, codes = codebook.extended(codebook.settings.codebook, frames, generator)
+    for kind, part in (given or {}).items():
+        alone = replace(codebook, kinds=(kind,), parts=(part,), brightness=(np.zeros(part.size),))
+        found = [alone.encode_window(prepared[place.image], place.time, place.window) for place in places]
+        codebook, codes = codebook.with_parts(
+            (kind,), [(part, [one.values[0] * one.valid for one in found])], frames, codes
+        )
     return codebook, Sample(prepared, places, codes)
 
 
-def empty_codebook(images: list[Image], changes: dict[str, Any], preset: str) -> tuple[Codebook, list[Any]]:
+def empty_codebook(images: list[Image], changes: dict[str, Any], preset: str) -> tuple[Codebook, list[Prepared]]:
     """Settle the settings and the scale of values and pixels, and prepare the images for them."""
     check_preset(preset)
     settings, reason = override(PRESETS.get(preset, Settings()), changes), ""

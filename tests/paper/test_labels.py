@@ -7,7 +7,6 @@ from paper import slow
 from scipy import ndimage as ndi
 
 import napari_sslm as sslm
-from napari_sslm.similarity import coded
 from napari_sslm.similarity.labels import region_pairs
 
 
@@ -73,10 +72,9 @@ def test_a_sparse_table_has_the_same_counts(stripes, of_stripes, request):
 
 
 def test_codes_found_in_tiles_are_those_of_the_whole(mosaic, on_epitome, monkeypatch):
-    monkeypatch.setattr(coded, "_TILE_PIXELS", 3000)
-    codebook = on_epitome.model.codebook
-    found = coded.all_codes(codebook, codebook.prepare(sslm.as_image(mosaic.image)), 0)
-    np.testing.assert_array_equal(found.values[:, 0], codebook.encode(mosaic.image))
+    whole = on_epitome.model.codebook.encode(mosaic.image)
+    monkeypatch.setattr("napari_sslm.codebooks.codebook._TILE_PIXELS", 3000)
+    np.testing.assert_array_equal(on_epitome.model.codebook.encode(mosaic.image), whole)
 
 
 def test_labels_without_a_pair_are_refused(stripes, of_stripes):

@@ -11,6 +11,7 @@ from napari_sslm.adapt.survey import Survey
 from napari_sslm.image import Frame
 
 _PERCENTILES = (0.5, 99.5)
+_CORE = (5, 95)
 _DIMMEST_GLASS = 0.8
 _GLASS_TINT = 0.04
 _LEAST_GLASS = 0.14
@@ -24,23 +25,25 @@ class Levels:
     low: Array
     span: Array
     grain: Array
+    core: Array
+    """(2, C): the ends of the bulk of the values, which vary less from subject to subject than the range does."""
     glass: Array | None = None
     """Where 0 is `low` and 1 is the top of the range, the values above which a pixel is empty glass."""
 
     def __post_init__(self) -> None:
         if self.low.ndim != 1 or not self.low.shape == self.span.shape == self.grain.shape or self.span.min() <= 0:
             raise ValueError("the intensity ranges do not fit together")
-        if self.glass is not None and self.glass.shape != self.low.shape:
-            raise ValueError("the colour of glass does not fit the channels")
+        if self.core.shape != (2, len(self.low)) or (self.glass is not None and self.glass.shape != self.low.shape):
+            raise ValueError("the intensity levels do not fit the channels")
 
     @classmethod
     def of(cls, survey: Survey) -> Self:
         values = survey.values.astype(float)
-        low, high = np.percentile(values, _PERCENTILES, axis=1)
+        low, high, *core = np.percentile(values, _PERCENTILES + _CORE, axis=1)
         span = np.where(high > low, high - low, np.ptp(values, axis=1))
         steps = np.abs(survey.neighbours[..., -1] - values)
         grain = np.minimum(steps, np.percentile(steps, 75, axis=1, keepdims=True)).mean(1)
-        return cls(low, np.where(span > 0, span, 1), grain)
+        return cls(low, np.where(span > 0, span, 1), grain, np.array(core))
 
     @classmethod
     def common(cls, surveys: list[Survey], intensities: str) -> Self:
@@ -55,12 +58,21 @@ class Levels:
             or (intensities != "match" and _same_scale(levels, typical, 1, one.image.rgb))
         ]
         low = np.min([levels.low for levels in alike], 0)
-        return cls(low, np.max([levels.low - low + levels.span for levels in alike], 0), typical.grain)
+        return cls(low, np.max([levels.low - low + levels.span for levels in alike], 0), typical.grain, typical.core)
 
     def with_glass(self, surveys: list[Survey]) -> Self:
         """These levels with a ceiling just below all the empty glass of the images, if they show any."""
         found = [(ceiling - self.low) / self.span for one in surveys if (ceiling := _glass_ceiling(one)) is not None]
         return replace(self, glass=np.median(found, 0)) if found else self
+
+    def matched_to(self, reference: Self) -> "Correction":
+        """The correction that lays these levels on the reference's: by their bulk, unless that is only background."""
+        bulk, wanted = np.ptp(self.core, axis=0), np.ptp(reference.core, axis=0)
+        solid = (bulk > 0.3 * self.span) & (wanted > 0.3 * reference.span)
+        gain = np.where(solid, bulk / np.maximum(wanted, 1e-300), self.span / reference.span)
+        return Correction(
+            np.where(solid, self.core[0] - gain * (reference.core[0] - reference.low), self.low), gain * reference.span
+        )
 
     @property
     def white(self) -> float:
@@ -118,16 +130,16 @@ def correction_for(survey: Survey, reference: Levels, *, intensities: str, bias_
     elif intensities == "auto" and survey.image.rgb and _same_scale(own, reference, gain, rgb=True):
         correction = kept
     else:
-        correction = Correction(own.low, own.span)
+        correction = own.matched_to(reference)
     correction = replace(correction, ceiling=reference.glass)
     if not bias_field:
         return correction
     low, span = correction.low[:, None], correction.span[:, None]
     values = (survey.values - low) / span
     bias = estimate_bias(values, (survey.neighbours - low[..., None]) / span[..., None], survey.positions)
-    if intensities == "match":  # the top of the range is only known once the field is out
-        top = np.percentile(values / bias.at(survey.positions), _PERCENTILES[1], axis=1)
-        correction = replace(correction, span=correction.span * np.where(top > 0, top, 1))
+    if intensities == "match":  # the top of the bulk is only known once the field is out
+        before, after = (np.percentile(one, _CORE[1], axis=1) for one in (values, values / bias.at(survey.positions)))
+        correction = replace(correction, span=correction.span * np.clip((after + 1e-3) / (abs(before) + 1e-3), 0.5, 2))
     return replace(correction, bias=bias)
 
 

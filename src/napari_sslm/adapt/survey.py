@@ -18,7 +18,7 @@ _PIECE_PIXELS = {2: 256**2, 3: 64**3}
 _PIECES = {2: 64, 3: 32}
 _MOST_TIMES = 8
 _POINTS = 40_000
-_LEAST_FILL_IN_MASK = 0.01
+_LEAST_FILL_IN_MASK = 0.05
 
 
 @dataclass(frozen=True, eq=False)

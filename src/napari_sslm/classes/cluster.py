@@ -1,6 +1,7 @@
 """The fitter for texture and tissue: clustering the SSLM's embedding, pooled over neighbourhoods."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,6 +70,8 @@ def _fit(
         ladder = _ladder(similarity, sample, scale, max(_FIRST_CLASSES, (count or 0) + _SPARE_CLASSES), rng)
         partition = ladder.partition(count or best_count(evidence := ladder.evidence()))
         decoder = compact_decoder(partition, settings.smoothing)
+        if evidence is not None:  # the number itself may be wrong
+            decoder = replace(decoder, gain=0.65 * decoder.gain)
     else:
         assert count is not None
         embedding = np.zeros((similarity.codebook.size, min(count - 1, len(values))), np.float32)

@@ -9,11 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from napari_sslm._types import Array
+from napari_sslm._types import Array, Window
 from napari_sslm.codebooks.codes import Codes, Grid
+from napari_sslm.image.windows import widen, within
 from napari_sslm.limits import MAX_CLASSES
 from napari_sslm.numerics.pyramid import upsample
 from napari_sslm.numerics.softmax import softmax
+
+_COARSE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,24 +101,30 @@ class Decoder:
     def top_level(self, grid: Grid) -> int:
         return max(grid.level(size) for size in [t.scale for t in self.terms] + [s.grain for s in self.smoothing])
 
-    def reach(self, grid: Grid) -> Array:
+    def reach(self, grid: Grid, *, fine: bool = False) -> Array:
         """How many pixels away, along z, y and x, a code still has a noticeable effect on a pixel's class.
 
-        Blurs in sequence add their variances, and each round of smoothing passes on only part of a change.
+        Blurs in sequence add their variances, and each round of smoothing passes on only part of a change. With
+        `fine`, only the work that follows `coarse` counts.
         """
-        variance = max(term.scale for term in self.terms) ** 2 + sum(
-            0.3 * s.rounds * s.scale**2 for s in self.smoothing
-        )
+        limit = _COARSE if fine else np.inf
+        variance = max((term.scale**2 for term in self.terms if grid.level(term.scale) < limit), default=0)
+        variance += sum(0.3 * s.rounds * s.scale**2 for s in self.smoothing if grid.level(s.grain) < limit)
         direct = sum(step.rounds for step in self.smoothing if not step.scale)
-        return np.maximum(2 * variance**0.5 / np.array(grid.spacing), direct)
+        cell = grid.cell(_COARSE if self.top_level(grid) >= _COARSE else 0)
+        return np.maximum(np.maximum(2 * variance**0.5 / np.array(grid.spacing), direct), np.array(cell) // 2)
 
-    def scores(self, codes: Codes, level: int = 0) -> Array:
+    def coarse(self, codes: Codes) -> Array | None:
+        """The part of the scores that comes from wide blurs, on cells of 4 pixels; None if there is none."""
+        return self.scores(codes, _COARSE) if self.top_level(codes.grid) >= _COARSE else None
+
+    def scores(self, codes: Codes, level: int = 0, coarse: Array | None = None) -> Array:
         """(K, Z, Y, X) scores on the cells of `level`, from the terms and smoothing of that level and coarser ones."""
-        grid, total, reached = codes.grid, None, 0
-        for now in range(max(self.top_level(grid), level), level - 1, -1):
+        grid, total, reached = codes.grid, coarse, _COARSE
+        for now in range(max(self.top_level(grid), level) if coarse is None else _COARSE - 1, level - 1, -1):
             terms = [term for term in self.terms if grid.level(term.scale) == now]
             steps = [step for step in self.smoothing if step.scale and grid.level(step.grain) == now]
-            if not (terms or steps or now == level):
+            if not (terms or steps or now in (level, _COARSE)):
                 continue
             if total is None:
                 total = np.empty((self.n_classes, *codes.cells(now)), np.float32)
@@ -131,10 +140,21 @@ class Decoder:
         assert total is not None
         return total
 
-    def decode(self, codes: Codes) -> Array:
-        """float32 (K, Z, Y, X) probabilities, 0 at invalid pixels."""
-        scores = self.scores(codes)
+    def decode(self, codes: Codes, window: Window | None = None, coarse: Array | None = None) -> Array:
+        """float32 (K, Z, Y, X) probabilities, 0 at invalid pixels, of all the codes or of a window of them.
+
+        Only `coarse`, which is computed unless given, looks far beyond the window.
+        """
+        grid, whole = codes.grid, tuple(slice(0, side) for side in codes.shape)
+        coarse = self.coarse(codes) if coarse is None else coarse
+        cell = grid.cell(min(self.top_level(grid), _COARSE))
+        wide = widen(window or whole, np.ceil(self.reach(grid, fine=True)).astype(int).tolist(), whole, cell)
+        if wide != whole:
+            codes = codes.crop(wide)
+            cells = [slice(part.start // size, -(-part.stop // size)) for part, size in zip(wide, cell, strict=True)]
+            coarse = None if coarse is None else coarse[(slice(None), *cells)]
+        scores, core = self.scores(codes, 0, coarse), (slice(None), *within(window or whole, wide))
         for step in self.smoothing:
             if not step.scale:
-                return step.settle(scores, codes, self.gain)
-        return softmax(scores, codes.presence(0), gain=self.gain)
+                return step.settle(scores, codes, self.gain)[core]
+        return softmax(scores, codes.presence(0), gain=self.gain)[core]

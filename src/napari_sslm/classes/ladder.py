@@ -72,4 +72,4 @@ def compact_decoder(partition: Partition, smoothing: float) -> Decoder:
     weighted = ((2, 0.22 * scale), (4, 0.45 * scale), (1, scale))
     terms = tuple(Term(weight * table, size, weight * EVIDENCE_FLOOR) for weight, size in weighted)
     steps = (Smoothing(5 * smoothing, 5, 1.55 * scale, 0.45 * scale),) if smoothing else ()
-    return Decoder(terms, np.zeros(partition.count), steps, gain=0.52)
+    return Decoder(terms, np.zeros(partition.count), steps, gain=0.68)

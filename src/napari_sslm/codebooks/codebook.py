@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from napari_sslm._types import Array
+from napari_sslm._types import Array, Window
 from napari_sslm.adapt.levels import Levels, correction_for
 from napari_sslm.adapt.pixel_size import PixelSize
 from napari_sslm.adapt.prepared import Prepared
@@ -18,10 +19,14 @@ from napari_sslm.codebooks.kinds import ON_PIXELS, distinct_kinds, fit_quantiser
 from napari_sslm.codebooks.protocol import Quantiser, share_out
 from napari_sslm.codebooks.regrid import FILL_REACH, filled, from_grid, on_grid
 from napari_sslm.image import Frame, Image, as_image
+from napari_sslm.image.windows import extent, overlap, tile_shape, tiles, widen, within
 from napari_sslm.limits import MAX_CODES
 from napari_sslm.progress import report
 from napari_sslm.settings import Settings
 from napari_sslm.threads import parallel_map, serial_blas
+
+_TILE_PIXELS = 2_000_000
+_COARSEST_CODE_LEVEL = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +45,8 @@ class Codebook:
     parts: tuple[Quantiser, ...] = ()
     brightness: tuple[Array, ...] = ()
     """For each part, the mean intensity of the pixels that have each code."""
+    fill_painted: bool = False
+    """Whether a constant fill is classed after all, though it still takes no part in the intensity range."""
 
     def __post_init__(self) -> None:
         if [(part.size,) for part in self.parts] != [one.shape for one in self.brightness]:
@@ -80,11 +87,31 @@ class Codebook:
         with serial_blas():
             prepared = self.prepare(as_image(image, **image_options))
             image = prepared.image
-            out = np.full((len(self.parts), image.n_times, *image.shape), -1, np.int32)
-            for time in range(image.n_times):
-                codes = self.encode_frame(prepared.read(time, image.box))
-                np.copyto(out[(slice(None), time, *image.box)], codes.values, where=codes.valid)
-        return image.axes.restore(out)
+            codes = [self.encode_window(prepared, time, image.whole) for time in range(image.n_times)]
+        return image.axes.restore(np.stack([np.where(one.valid, one.values, np.int32(-1)) for one in codes], 1))
+
+    def alignment(self, grid: Grid) -> tuple[int, ...]:
+        """A frame must start at multiples of this from the image's box to get the codes of the whole."""
+        return grid.cell(_COARSEST_CODE_LEVEL if self.reach else 0)
+
+    def encode_window(self, prepared: Prepared, time: int, window: Window, *, wanted: Array | None = None) -> Codes:
+        """The codes of any window, found tile by tile. Tiles without a `wanted` pixel stay unread and invalid."""
+        image = prepared.image
+        grid = Grid(image.spacing, image.ndim)
+        values = np.full((len(self.parts), *extent(window)), self.size, np.uint16)
+        halo, cell = [math.ceil(self.reach / step) for step in image.spacing], self.alignment(grid)
+        inside = overlap(window, image.box)
+        cut = tiles(inside, tile_shape(extent(inside), image.spacing, _TILE_PIXELS), cell) if inside else []
+        cut = [tile for tile in cut if wanted is None or wanted[tile].any()]
+
+        def work(number: int) -> None:
+            report("Finding codes", number / len(cut))
+            wide = widen(cut[number], halo, image.box, cell)
+            found = self.encode_frame(prepared.read(time, wide)).values
+            values[(slice(None), *within(cut[number], window))] = found[(slice(None), *within(cut[number], wide))]
+
+        parallel_map(work, range(len(cut)))
+        return Codes(values, values[0] < self.size, self.bounds, grid)
 
     def prepare(self, image: Image, surveyed: Survey | None = None) -> Prepared:
         """Check that `image` suits this codebook and estimate the numbers that hold for all of it."""
@@ -97,7 +124,8 @@ class Codebook:
         correction = correction_for(
             surveyed, self.levels, intensities=self.settings.intensities, bias_field=self.settings.bias_field
         )
-        return Prepared(image, replace(surveyed.image, spacing=converted.spacing), correction, surveyed.windows, notes)
+        usable = replace(image if self.fill_painted else surveyed.image, spacing=converted.spacing)
+        return Prepared(image, usable, correction, surveyed.windows, notes)
 
     def encode_frame(self, frame: Frame, known: Codes | None = None) -> Codes:
         """The codes of a prepared frame. `known` holds those of the first parts, if they are at hand."""

@@ -1,5 +1,6 @@
 """The codes of a frame, and per-code tables averaged over neighbourhoods."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -64,6 +65,27 @@ class Codes:
         values = np.ascontiguousarray(self.values[(slice(None), *window)])
         return type(self)(values, np.ascontiguousarray(self.valid[window]), self.bounds, self.grid)
 
+    def only(self, parts: tuple[int, ...]) -> Self:
+        """The codes of some codebooks alone, numbered from 0."""
+        bounds = tuple(itertools.accumulate(np.diff(self.bounds)[list(parts)].tolist(), initial=0))
+        shifts = np.array([self.bounds[part] - start for part, start in zip(parts, bounds, strict=False)], np.uint16)
+        values = np.minimum(self.values[list(parts)] - shifts[:, None, None, None], bounds[-1])
+        return type(self)(values, self.valid, bounds, self.grid)
+
+    def rows(self, parts: tuple[int, ...]) -> Array:
+        """The codes of some codebooks."""
+        return np.concatenate([np.arange(self.bounds[part], self.bounds[part + 1]) for part in parts])
+
+    def spread(self, table: Array, parts: tuple[int, ...]) -> Array:
+        """A table over the codes of ``only(parts)`` as one over all codes."""
+        full = np.zeros((self.bounds[-1], table.shape[1]), np.float32)
+        full[self.rows(parts)] = table
+        return full
+
+    def parts_in(self, table: Array) -> Array:
+        """The codebooks whose rows of a table are not all 0."""
+        return np.flatnonzero(np.logical_or.reduceat(table.any(1), self.bounds[:-1]))
+
     def cells(self, level: int) -> tuple[int, ...]:
         """The shape of a level."""
         return coarse_shape(self.shape, self.grid.cell(level))
@@ -79,11 +101,10 @@ class Codes:
     def lookup(self, table: Array, level: int) -> Array:
         """The rows of an (n_codes, D) table summed over codebooks, times `presence`, per cell: (D, Z, Y, X)."""
         values, cell = self._lattice(level)
-        used = np.flatnonzero(np.logical_or.reduceat(table.any(1), self.bounds[:-1]))
         columns = np.zeros((table.shape[1], self.bounds[-1] + 1), np.float32)
         columns[:, :-1] = table.T / math.prod(cell)
         sums = np.zeros((len(columns), *self.cells(level)), np.float32)
-        _lookup(values, used, columns, cell[0], cell[1], cell[2], sums)
+        _lookup(values, self.parts_in(table), columns, cell[0], cell[1], cell[2], sums)
         return sums
 
     def smooth(self, sums: Array, scale: float, level: int) -> Array:

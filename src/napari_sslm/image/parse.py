@@ -1,24 +1,18 @@
 """From what the user passes (arrays, layers, lists of layers) to an `Image`."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from napari_sslm.image.axes import Axes, AxisChoice, looks_rgb
+from napari_sslm.image.companions import as_array, is_layer, misfit, on_grid
 from napari_sslm.image.frame import bounding_box
 from napari_sslm.image.placement import Placement
 from napari_sslm.image.source import Image
 from napari_sslm.image.units import conversion, length_unit
-from napari_sslm.limits import MAX_CHANNELS, MAX_CLASS_ID
-
-
-def is_layer(source: object) -> bool:
-    """Whether `source` is a napari layer, told without importing napari."""
-    return all(hasattr(source, name) for name in ("data", "affine", "axis_labels", "name"))
+from napari_sslm.limits import MAX_CHANNELS
 
 
 def as_image(
@@ -66,7 +60,7 @@ def as_image(
             metadata=dict(source.metadata),
         )
     else:
-        array = _as_array(source, "the image")
+        array = as_array(source, "the image")
         rgb = looks_rgb(array.shape) and (
             channel_axis == "auto" or (channel_axis in (-1, array.ndim - 1) and array.shape[-1] == 3)
         )
@@ -112,7 +106,7 @@ def from_levels(
     level = level or 0
     if not 0 <= level < len(levels):
         raise ValueError(f"level={level} does not exist; choose a level from 0 to {len(levels) - 1}")
-    array = _as_array(levels[level], "the image")
+    array = as_array(levels[level], "the image")
     labels = None if placement is None else placement.axis_labels
     if rgb and channel_axis not in ("auto", -1, array.ndim - 1):
         raise ValueError(f"an RGB image has its channels last, not on channel_axis={channel_axis}")
@@ -136,36 +130,6 @@ def from_levels(
     return Image(data, axes, placement, spacing, unit, calibrated, rgb=rgb, level=level, pyramid=pyramid, **known)
 
 
-def as_label_map(source: Any, image: Image, what: str = "labels") -> Any:
-    """Check that an array or layer holds class numbers on the grid of `image`; return it as (T, Z, Y, X)."""
-    labels = _on_grid(source, image, what)
-    if not isinstance(labels, np.ndarray):
-        if labels.dtype.kind not in "bui":
-            raise ValueError(f"lazy {what} must have an integer dtype, not {labels.dtype}")
-        return labels
-    if labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels)):
-        raise ValueError(f"{what} must be whole numbers, with 0 for unlabelled pixels")
-    if labels.min() < 0 or labels.max() > MAX_CLASS_ID:
-        raise ValueError(f"{what} must lie between 0 and {MAX_CLASS_ID}, but span {labels.min()} to {labels.max()}")
-    return labels if labels.dtype.kind in "ui" else labels.astype(np.uint16)
-
-
-def _as_array(source: Any, what: str) -> Any:
-    """A NumPy array, or a dask array if `source` is stored in chunks."""
-    if hasattr(source, "chunks") and not hasattr(source, "dims"):
-        import dask.array as da
-
-        array = source if isinstance(source, da.Array) else da.from_array(source, source.chunks or "auto", name=False)
-    elif np.ma.isMaskedArray(source):
-        array = source.astype(np.float32).filled(np.nan)
-    else:
-        array = np.asarray(source)
-    if array.dtype.kind not in "buif":
-        hint = "; take its magnitude first" if array.dtype.kind == "c" else ""
-        raise ValueError(f"{what} must be an array of real numbers or a layer, not {array.dtype.name} data{hint}")
-    return array
-
-
 def _stack(parts: list[Image]) -> Image:
     """Several layers as the channels of one image."""
     first = parts[0]
@@ -177,7 +141,7 @@ def _stack(parts: list[Image]) -> Image:
                 f"channel {part.name!r} has shape {part.axes.label_shape}, "
                 f"but {first.name!r} has shape {first.axes.label_shape}"
             )
-        if _misfit(part.label_placement, part.axes.label_shape, first) > 0.5:
+        if misfit(part.label_placement, part.axes.label_shape, first) > 0.5:
             raise ValueError(f"channel {part.name!r} does not lie on {first.name!r}; give both the same placement")
     names = [p.name if p.n_channels == 1 else f"{p.name} [{c}]" for p in parts for c in range(p.n_channels)]
     time = first.axes.time
@@ -201,7 +165,7 @@ def _stack_levels(parts: list[Image]) -> tuple[Any, ...]:
     import dask.array as da
 
     def channels_first(part: Image, level: Any) -> Any:
-        array = da.asarray(_as_array(level, "the image"), name=False)
+        array = da.asarray(as_array(level, "the image"), name=False)
         return array[None] if part.axes.channel is None else da.moveaxis(array, part.axes.channel, 0)[: part.n_channels]
 
     levels = zip(*([channels_first(part, level) for level in part.pyramid] for part in parts), strict=True)
@@ -236,7 +200,7 @@ def _with_spacing(image: Image, spacing: float | Sequence[float] | None, unit: s
 
 
 def _with_mask(image: Image, mask: Any) -> Image:
-    inside = _on_grid(mask, image, "mask")
+    inside = on_grid(mask, image, "mask")
     if inside.dtype != bool:
         inside = abs(inside) > 0
     if image.mask is not None:
@@ -246,49 +210,3 @@ def _with_mask(image: Image, mask: Any) -> Image:
     if not inside.any():
         raise ValueError("the mask is empty: it is 0 everywhere, so no pixel is left to segment")
     return replace(image, mask=inside, mask_box=bounding_box(inside[0] if len(inside) == 1 else inside.any(0)))
-
-
-def _misfit(placement: Placement, shape: tuple[int, ...], image: Image) -> float:
-    """How far the corners of another array lie from the image's, in the larger of their pixels."""
-    own, own_shape = image.label_placement, np.array(image.axes.label_shape)
-    sides = np.array(list(itertools.product((0, 1), repeat=len(shape))))
-    to_image = np.linalg.solve(own.matrix, placement.matrix)
-    corners = (sides * shape - 0.5) @ to_image[:-1, :-1].T + to_image[:-1, -1]
-    return float((np.abs(corners - (sides * own_shape - 0.5)) / np.maximum(own_shape / shape, 1)).max())
-
-
-def _on_grid(source: Any, image: Image, what: str) -> Any:
-    """An array or layer that goes with `image`, as (T, Z, Y, X). One without the time axis serves all times."""
-    shape, axes, placement = image.axes.label_shape, image.axes, None
-    if isinstance(source, Image):
-        what, placement = f"{what} {source.name!r}", source.label_placement
-        array = source.axes.restore(source.data[:, 0])
-    elif is_layer(source):
-        what, placement = f"{what} layer {source.name!r}", Placement.of_layer(source)
-        array = _as_array(source.data[0] if getattr(source, "multiscale", False) else source.data, f"the {what}")
-    else:
-        array = _as_array(source, f"the {what}")
-    given = tuple(array.shape)
-    if axes.channel is not None and array.ndim == len(axes.shape) and given[axes.channel] == 1:
-        array = array.squeeze(axes.channel)
-        placement = placement and placement.without_axis(axes.channel)
-    if placement is not None and array.ndim == len(shape) and image.placed:
-        unplaced = np.array_equal(placement.matrix, np.eye(array.ndim + 1))
-        if np.allclose(placement.matrix, image.label_placement.matrix) or (
-            unplaced and array.shape == shape and what.startswith("mask")
-        ):
-            pass
-        elif _misfit(placement, array.shape, image) > 1:
-            raise ValueError(
-                f"the {what} (shape {given}) does not lie on {image.name!r} (shape {shape}): "
-                "its scale, origin or orientation differs; give it the image's placement"
-            )
-        elif array.shape != shape:
-            array = ndi.zoom(np.asarray(array), np.divide(shape, array.shape), order=0, mode="nearest", grid_mode=True)
-    if axes.time is not None:
-        time = axes.time - (axes.channel is not None and axes.channel < axes.time)
-        if array.shape == shape[:time] + shape[time + 1 :]:
-            array = np.broadcast_to(array[(*[slice(None)] * time, None)], shape)
-    if array.shape != shape:
-        raise ValueError(f"the {what} has shape {given}, but the image has shape {shape}")
-    return axes.arrange_labels(array)

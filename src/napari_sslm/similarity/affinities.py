@@ -15,7 +15,7 @@ from napari_sslm.regions.cues import find_cues
 from napari_sslm.regions.layout import lay_out, volume
 from napari_sslm.regions.planes import shrink, to_planes
 from napari_sslm.regions.superpixels import find_superpixels
-from napari_sslm.similarity.coded import all_codes, check_held, histograms
+from napari_sslm.similarity.coded import check_held, histograms
 from napari_sslm.similarity.settings import FORMS, CutSettings
 from napari_sslm.similarity.similarity import Similarity
 from napari_sslm.similarity.spatial import nearness, positions
@@ -124,7 +124,7 @@ def _describe(similarity: Similarity, prepared: Prepared, superpixels: Array) ->
     count, size = int(superpixels.max()), similarity.codebook.size
     counts, sums = sparse.csr_array((count, size)), np.zeros((4, count))
     for time, numbers in enumerate(superpixels):
-        codes = all_codes(similarity.codebook, prepared, time)
+        codes = similarity.codebook.encode_window(prepared, time, prepared.image.whole)
         pixels = np.flatnonzero(codes.valid & (numbers > 0))
         groups = numbers.ravel()[pixels] - 1
         counts += histograms(codes.values.reshape(len(codes.values), -1)[:, pixels], groups, count, size)

@@ -14,7 +14,7 @@ from napari_sslm.limits import MAX_CLASSES
 from napari_sslm.numerics.kmeans import nearest
 from napari_sslm.options import override
 from napari_sslm.similarity.affinities import superpixel_affinity
-from napari_sslm.similarity.coded import all_codes, check_held
+from napari_sslm.similarity.coded import check_held
 from napari_sslm.similarity.partition import partition
 from napari_sslm.similarity.settings import CutSettings
 from napari_sslm.similarity.similarity import Similarity
@@ -87,7 +87,10 @@ def _vote(similarity: Similarity, image: Image, groups: Array, count: int) -> Ar
     prepared = similarity.codebook.prepare(image)
     labels = np.zeros((image.n_times, *image.shape), np.int32)
     for time, out in enumerate(labels):
-        codes, most = all_codes(similarity.codebook, prepared, time), np.zeros(image.shape, np.float32)
+        codes, most = (
+            similarity.codebook.encode_window(prepared, time, prepared.image.whole),
+            np.zeros(image.shape, np.float32),
+        )
         for group in range(count):
             own = codes.lookup(votes[:, group, None], 0)[0]
             out[own > most] = group + 1

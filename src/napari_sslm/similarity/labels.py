@@ -13,7 +13,7 @@ from napari_sslm.image import Image, as_label_map
 from napari_sslm.image.parse import one_each
 from napari_sslm.image.source import load
 from napari_sslm.progress import report
-from napari_sslm.similarity.coded import all_codes, check_held, histograms
+from napari_sslm.similarity.coded import check_held, histograms
 
 _MOST_PAIRS = 4_000_000
 """Where a sparse table would have more entries than this, this many pairs are drawn instead."""
@@ -65,7 +65,7 @@ def count_labels(
         report("Counting pairs", done / len(labelled))
         wanted = np.zeros(prepared[one.image].image.shape, bool)
         wanted.flat[one.pixels] = True
-        codes = all_codes(codebook, prepared[one.image], one.time, wanted=wanted)
+        codes = codebook.encode_window(prepared[one.image], one.time, prepared[one.image].image.whole, wanted=wanted)
         usable = codes.valid.ravel()[one.pixels]
         pixels, regions = _with_pairs(one.pixels[usable], one.regions[usable])
         if len(pixels):

@@ -12,7 +12,7 @@ from napari_sslm.image.windows import widen
 from napari_sslm.numerics.blur import radius
 from napari_sslm.numerics.pyramid import upsample
 from napari_sslm.options import override
-from napari_sslm.similarity.coded import all_codes, check_held
+from napari_sslm.similarity.coded import check_held
 from napari_sslm.similarity.settings import CutSettings
 from napari_sslm.similarity.similarity import Similarity
 from napari_sslm.similarity.spatial import nearness, steps
@@ -34,7 +34,10 @@ class Probe:
         check_held(self.image, self.image.n_times)
         with serial_blas():
             prepared = similarity.codebook.prepare(self.image)
-            self._codes = [all_codes(similarity.codebook, prepared, time) for time in range(self.image.n_times)]
+            self._codes = [
+                similarity.codebook.encode_window(prepared, time, prepared.image.whole)
+                for time in range(self.image.n_times)
+            ]
         self._scale = settings.pooling * similarity.codebook.pixel_size.finest
         marginal = similarity.marginal
         self._inverse = np.divide(1, marginal, out=np.zeros_like(marginal), where=marginal > 0)

@@ -9,7 +9,7 @@ from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.codebooks.epitome.quantiser import Epitome, as_picture
 from napari_sslm.image import as_image
 from napari_sslm.progress import report
-from napari_sslm.similarity.coded import all_codes, check_held
+from napari_sslm.similarity.coded import check_held
 from napari_sslm.threads import serial_blas
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def epitome_rebuild(codebook: Codebook, image: Any, **image_options: Any) -> Arr
     rebuilt, (_, height, width) = np.zeros(axes.shape, image.data.dtype), image.shape
     margin = max(-int(reach[0]) for reach in reaches)
     for time, out in enumerate(axes.arrange(rebuilt)):
-        codes = all_codes(codebook, prepared, time)
+        codes = codebook.encode_window(prepared, time, prepared.image.whole)
         own = np.where(codes.valid, codes.values[part] - codebook.bounds[part], epitome.size)
         own = np.pad(own, ((0, 0), (margin, margin), (margin, margin)), constant_values=epitome.size)
         sums = np.zeros((len(torus), *image.shape), np.float32)
@@ -74,7 +74,10 @@ def image_likelihoods(model: "Model", image: Any, **image_options: Any) -> Array
     image = as_image(image, **image_options)
     check_held(image, image.n_times)
     prepared, table = model.codebook.prepare(image), _likelihoods(model) / len(model.codebook.parts)
-    maps = [all_codes(model.codebook, prepared, time).lookup(table, 0) for time in range(image.n_times)]
+    maps = [
+        model.codebook.encode_window(prepared, time, prepared.image.whole).lookup(table, 0)
+        for time in range(image.n_times)
+    ]
     return image.axes.restore(np.stack(maps, 1))
 
 

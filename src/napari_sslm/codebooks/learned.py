@@ -1,0 +1,132 @@
+"""A codebook learned with labels: each code stands for one mixture of classes that a pixel's surroundings suggest."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.codebooks.codes import Grid
+from napari_sslm.codebooks.protocol import clipped, learn_centres
+from napari_sslm.image import Frame
+from napari_sslm.numerics.blur import blur
+from napari_sslm.numerics.derivatives import slope_and_curvatures
+from napari_sslm.numerics.kmeans import nearest
+from napari_sslm.numerics.pyramid import block_mean, upsample
+from napari_sslm.progress import checkpoint, report
+
+_VALUE_SCALES = (0.8, 1.6, 3.2, 6.4)
+_SHAPE_SCALES = (0.8, 1.6, 3.2)
+_DEPTH_SCALES = (1.6, 6.4, 14.0)
+_HIDDEN = (64, 32)
+_PASSES = 1_500_000
+_BATCH = 8192
+_SIZE = 512
+
+
+def describe(frame: Frame, pixel: float, mixing: Array, enclosed: bool) -> Array:
+    """(D, Z, Y, X): values and shape at several scales, and how deep a pixel lies inside the valid area."""
+    grid, presence = Grid(frame.spacing, frame.ndim), frame.valid.astype(np.float32)
+    values = clipped(frame.values) * presence
+    count = len(values) * (1 + len(_VALUE_SCALES)) + 3 * len(_SHAPE_SCALES) + len(_DEPTH_SCALES)
+    out = np.empty((count, *frame.shape), np.float32)
+    rows = iter(out)
+
+    def put(planes: Array) -> None:
+        checkpoint()
+        for plane in planes:
+            next(rows)[:] = plane
+
+    def smooth(planes: Array, scale: float, *, mirror: bool) -> Array:
+        level = max(grid.level(scale * pixel) - 1, 0)
+        coarse = blur(block_mean(planes, grid.cell(level)), grid.sigmas(scale * pixel, level), mirror=mirror)
+        return upsample(coarse, grid.cell(level), frame.shape)
+
+    put(values)
+    for scale in _VALUE_SCALES:
+        put(planes := smooth(values, scale, mirror=True))
+        if scale in _SHAPE_SCALES:
+            put(slope_and_curvatures(np.tensordot(mixing, planes, 1), np.divide(frame.spacing, pixel).tolist()))
+    for scale in _DEPTH_SCALES:
+        put(smooth(presence[None], scale, mirror=not enclosed))
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A small network's class scores, quantised."""
+
+    pixel: float
+    mixing: Array
+    """(C,): the mixture of channels whose shape is described."""
+    enclosed: bool
+    """Whether the subject ends within the image, so that all beyond the image is outside it."""
+    layers: tuple[Array, ...]
+    """Each is (outputs, inputs + 1), the last column being the bias; all but the last are rectified."""
+    centres: Array
+
+    on_pixels: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        inputs = [len(self.mixing) * 5 + 12, *(len(layer) for layer in self.layers)]
+        shapes = [array.shape[1:] for array in (*self.layers, np.c_[self.centres, self.centres[:, 0]])]
+        if not self.layers or not self.centres.size or self.pixel <= 0 or shapes != [(n + 1,) for n in inputs]:
+            raise ValueError("the learned codebook's layers do not fit together")
+
+    @classmethod
+    def fit(
+        cls, features: Array, classes: Array, pixel: float, mixing: Array, enclosed: bool, rng: np.random.Generator
+    ) -> Self:
+        """Learn from (n, D) rows of `describe` and their classes."""
+        from sklearn.neural_network import MLPClassifier
+
+        mean, spread = features.mean(0), features.std(0) + np.float32(1e-3)
+        standard, ids = (features - mean) / spread, np.unique(classes)
+        network = MLPClassifier(_HIDDEN, alpha=1e-2, batch_size=min(512, len(classes)), learning_rate_init=4e-3)
+        network.set_params(random_state=int(rng.integers(2**31)))
+        epochs = int(np.clip(_PASSES // len(classes), 4, 60))
+        late = []
+        for epoch in range(epochs):
+            report("Learning from labels", epoch / epochs)
+            for batch in np.array_split(rng.permutation(len(classes)), max(len(classes) // 30_000, 1)):
+                network.partial_fit(standard[batch], classes[batch], classes=ids)
+                if epoch >= 0.6 * epochs:
+                    late.append([one.copy() for one in (*network.coefs_, *network.intercepts_)])
+        averaged = [np.mean(one, 0) for one in zip(*late, strict=True)]  # the steps' noise cancels
+        weights, biases = [one.T for one in averaged[: len(_HIDDEN) + 1]], averaged[len(_HIDDEN) + 1 :]
+        weights[0], biases[0] = weights[0] / spread, biases[0] - weights[0] @ (mean / spread)
+        layers = tuple(np.c_[w, b].astype(np.float32) for w, b in zip(weights, biases, strict=True))
+        draft = cls(pixel, mixing, enclosed, layers, np.zeros((1, len(layers[-1])), np.float32))
+        drawn = features[rng.permutation(len(features))[:30_000]]
+        return replace(draft, centres=learn_centres(draft._embed(drawn.T), _SIZE, rng))
+
+    @property
+    def size(self) -> int:
+        return len(self.centres)
+
+    @property
+    def reach(self) -> float:
+        return 2.3 * max(_DEPTH_SCALES) * self.pixel
+
+    def encode(self, frame: Frame) -> Array:
+        features = describe(frame, self.pixel, self.mixing, self.enclosed).reshape(-1, frame.valid.size)
+        codes, where = np.zeros(frame.valid.size, np.uint16), np.flatnonzero(frame.valid)
+        for start in range(0, len(where), _BATCH):
+            checkpoint()
+            own = where[start : start + _BATCH]
+            codes[own] = nearest(self._embed(features.take(own, 1)), self.centres)
+        return codes.reshape(frame.shape)
+
+    def codewords(self) -> Array:
+        """Each codeword's mixture of classes, as a row of grey pixels."""
+        return (self.centres**2)[:, None, :, None]
+
+    def _embed(self, signal: Array) -> Array:
+        """The square roots of the class probabilities, between which distance is Hellinger's."""
+        for layer in self.layers[:-1]:
+            signal = np.maximum(layer[:, :-1] @ signal + layer[:, -1:], 0)
+        scores = self.layers[-1][:, :-1] @ signal + self.layers[-1][:, -1:]
+        if len(scores) == 1:  # two classes have one score
+            return np.tanh(scores / 4) / 2 + 0.5
+        odds = np.exp(scores - scores.max(0))
+        return np.sqrt(odds / odds.sum(0))

@@ -1,0 +1,68 @@
+"""Painted or labelled pixels."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from napari_sslm._types import Array, Window
+from napari_sslm.image.companions import check_class_numbers, on_grid
+from napari_sslm.image.source import Image
+from napari_sslm.limits import MAX_HELD_PIXELS
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """A private copy of class numbers, 0 where unknown, on the image's grid or on another one over the same field."""
+
+    values: Array
+    """(T, z, y, x)."""
+    shape: tuple[int, ...]
+    """The image's (Z, Y, X)."""
+
+    @classmethod
+    def of(cls, source: Any, image: Image, what: str) -> Self:
+        array = on_grid(source, image, what, resample=False)
+        if math.prod(array.shape) > MAX_HELD_PIXELS * image.n_times:
+            raise ValueError(
+                f"the {what} have more than the limit of {MAX_HELD_PIXELS:,} pixels; give them as a layer with larger "
+                "pixels over the same field, or crop the image"
+            )
+        return cls(check_class_numbers(np.array(array, order="C"), what), image.shape)
+
+    @cached_property
+    def where(self) -> Array:
+        """Flat indices of the marked entries of `values`."""
+        return np.flatnonzero(self.values.ravel() > 0)
+
+    @cached_property
+    def ids(self) -> Array:
+        return np.flatnonzero(np.bincount(self.values.ravel()[self.where]))
+
+    def draw(self, most: int) -> tuple[Array, Array, Array]:
+        """Up to `most` evenly spread pixels of each class: (4, n) time, z, y, x; their classes; and their weights.
+
+        A pixel's weight is the number of the image's pixels that it stands for.
+        """
+        classes, ratio = self.values.ravel()[self.where], np.divide(self.shape, self.values.shape[1:])
+        jitter = np.random.default_rng(0).random(most)
+        chosen, weights = [np.zeros(0, np.intp)], [np.zeros(0)]
+        for number in self.ids:
+            own = self.where[classes == number]
+            step = max(len(own) / most, 1)
+            chosen.append(own[((np.arange(most) + jitter) * step).astype(int)] if step > 1 else own)
+            weights.append(np.full(len(chosen[-1]), step * ratio.prod()))
+        flat = np.concatenate(chosen)
+        points = np.array(np.unravel_index(flat, self.values.shape))
+        points[1:] = (points[1:] + 0.5) * ratio[:, None]
+        return points, self.values.ravel()[flat].astype(np.intp), np.concatenate(weights)
+
+    def window(self, time: int, window: Window) -> Array:
+        """The class numbers on a window of the image's own pixels."""
+        if self.values.shape[1:] == self.shape:
+            return self.values[(time, *window)]
+        axes = zip(window, self.values.shape[1:], self.shape, strict=True)
+        index = [(2 * np.arange(part.start, part.stop) + 1) * own // (2 * side) for part, own, side in axes]
+        return self.values[time][np.ix_(*index)]

@@ -1,0 +1,85 @@
+"""A decoder from labelled pixels."""
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.classes.decoder import Decoder, Term
+from napari_sslm.supervised.examples import FOLDS, Examples
+from napari_sslm.supervised.logistic import fit_logistic, log_shares
+from napari_sslm.supervised.views import multiplied_out
+
+_FEW_STROKES = 12
+"""The independent looks at a class that four short strokes give."""
+_PENALTY = 0.04
+_SPREAD_PENALTY = 0.01
+_TRUST_IN_SHARES = 0.25
+
+
+def with_constant(features: Array) -> Array:
+    return np.concatenate([features, np.ones((len(features), 1), np.float32)], 1)
+
+
+def per_column(views: list[Term], values: Array) -> Array:
+    """One value for each view, repeated for each of its columns."""
+    return np.repeat(values, [view.table.shape[1] for view in views])
+
+
+def view_gains(views: list[Term], unlabelled: Array) -> Array:
+    """For each view, a factor that partly makes up for the variance that pooling takes from it."""
+    starts = np.cumsum([0] + [view.table.shape[1] for view in views[:-1]])
+    return (np.add.reduceat(unlabelled.var(0), starts) / 4 + np.float32(1e-6)) ** np.float32(-0.25)
+
+
+def relevance(views: list[Term], examples: Examples, gains: Array) -> Array:
+    """For each view alone, the share of variance in the classes of left-out strokes that a ridge fit explains."""
+    widths = [view.table.shape[1] for view in views]
+    root = np.sqrt(examples.weights).astype(np.float32)[:, None]
+    padded = np.zeros((len(views), len(root), max(widths) + 1), np.float32)
+    for own, block, gain in zip(padded, np.split(examples.features, np.cumsum(widths)[:-1], 1), gains, strict=True):
+        own[:, : block.shape[1]], own[:, -1:] = block * (gain * root), root
+    folds = [np.flatnonzero(examples.folds == fold) for fold in range(FOLDS)]
+    parts = [(padded[:, own], (examples.targets.T * root)[own]) for own in folds]
+    grams, sums = [x.swapaxes(1, 2) @ x for x, _ in parts], [x.swapaxes(1, 2) @ y for x, y in parts]
+    ridge, error = np.diag(np.r_[np.full(max(widths), 0.075), 1e-6]), np.zeros(len(views))
+    for (x, y), gram, own in zip(parts, grams, sums, strict=True):
+        fitted = np.linalg.solve(sum(grams) - gram + ridge, sum(sums) - own).astype(np.float32)
+        error += ((x @ fitted - y) ** 2).sum((1, 2))
+    return 1 - error / (1 - 1 / examples.count)
+
+
+def _emphasis(views: list[Term], examples: Examples, gains: Array, pixel: float, scarcity: float) -> Array:
+    """How much each view counts. The scarcer the labels, the more is left to the views that predict them best."""
+    useful = relevance(views, examples, gains)
+    emphasis = np.exp(1.5 * min(scarcity, 1) * (useful - useful.max()) / max(useful.max(), 0.1))
+    if scarcity > 0.1 and not examples.in_areas:  # where classes interleave, wide views only memorise the strokes
+        emphasis /= 1 + (np.array([view.scale for view in views]) / pixel / (0.6 * examples.gap + 1)) ** 4
+    return emphasis / np.sqrt(np.mean(emphasis**2))
+
+
+def fit_classifier(
+    views: list[Term], examples: Examples, unlabelled: Array, pixel: float, *, whole: bool, mosaic: bool
+) -> Decoder:
+    """Weigh the views and fit one logistic regression. `unlabelled` are the (m, D) features of random pixels.
+
+    `whole` says that the labels cover their images, so that their areas are the classes' shares. Otherwise the shares
+    are estimated, and trusted a little. With several classes outside a `mosaic`, the telling directions are often
+    minor ones, so part of the penalty falls on the scores' spread over the image rather than on the coefficients.
+    """
+    scarcity, gains = min(_FEW_STROKES / examples.independent, 2), view_gains(views, unlabelled)
+    emphasis = _emphasis(views, examples, gains, pixel, scarcity)
+    factors, kept = per_column(views, gains * emphasis).astype(np.float32), per_column(views, emphasis > 0.1)
+    known, others = ((features * factors)[:, kept] for features in (examples.features, unlabelled))
+    penalty = _PENALTY * np.eye(known.shape[1], dtype=np.float32)
+    if crowding := (0 if mosaic else min(examples.count - 2, 2) / 2):
+        centred = others - others.mean(0)
+        penalty = penalty * 0.6**crowding + _SPREAD_PENALTY * crowding / len(centred) * (centred.T @ centred)
+    penalty *= max(scarcity, 2e-3)
+    fitted = fit_logistic(with_constant(known), examples.targets, examples.weights, penalty, rounds=80 if whole else 25)
+    if whole:
+        fitted[:, -1] += 0.9 * np.log(np.bincount(examples.classes, examples.areas))
+    else:
+        fitted[:, -1] += _TRUST_IN_SHARES * log_shares(fitted @ with_constant(others).T)
+    coefficients = np.zeros((len(factors), examples.count), np.float32)
+    coefficients[kept] = fitted[:, :-1].T * factors[kept, None]
+    terms = multiplied_out(views, coefficients)
+    return Decoder(tuple(term for term in terms if term.table.any()) or terms, fitted[:, -1].astype(float))

@@ -1,0 +1,70 @@
+"""Strokes as a correction of existing classes: a small change to their scores, and none where strokes agree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_sslm._types import Array
+from napari_sslm.classes.decoder import Decoder, Term
+from napari_sslm.supervised.classifier import per_column, view_gains, with_constant
+from napari_sslm.supervised.examples import Examples
+from napari_sslm.supervised.logistic import fit_logistic, normalised
+from napari_sslm.supervised.views import multiplied_out
+
+_USUAL_LEAD = 3
+_MARGIN = 1.5
+_PENALTY = 0.01
+_STROKE_WEIGHT = 0.6
+
+
+def widened(decoder: Decoder, n_codes: int, extra: int) -> Decoder:
+    """A decoder for a codebook that has grown to `n_codes`, with `extra` classes that are average at everything."""
+
+    def grow(table: Array) -> Array:
+        return np.concatenate([table, *[table.mean(-1, keepdims=True)] * extra], -1)
+
+    terms = [replace(t, table=np.pad(grow(t.table), ((0, n_codes - len(t.table)), (0, 0)))) for t in decoder.terms]
+    return replace(decoder, terms=tuple(terms), offset=grow(decoder.offset))
+
+
+def correct(
+    base: Decoder, views: list[Term], examples: Examples, unlabelled: Array, columns: list[tuple[int, ...]]
+) -> Decoder:
+    """`base`, changed so that the examples get their classes while unlike pixels keep theirs.
+
+    Features hold the views' columns and then those of the base's terms. `columns` lists the decoder's classes that
+    count as right for each class of the examples; those beyond the base's own are new.
+    """
+    width, count = sum(view.table.shape[1] for view in views), 1 + max(base.n_classes - 1, *map(max, columns))
+    decoder = widened(base, len(views[0].table), count - base.n_classes)
+
+    def old_scores(features: Array) -> Array:
+        scores = features[:, width:].reshape(len(features), -1, base.n_classes).sum(1).T + base.offset[:, None]
+        return np.r_[scores, np.tile(scores.mean(0), (count - base.n_classes, 1))].astype(np.float32)
+
+    painted, anchors = old_scores(examples.features), old_scores(unlabelled)
+    ranked = np.sort(anchors[: base.n_classes], 0)
+    unit = max(float(np.median(ranked[-1] - ranked[-2])), 1e-3) / _USUAL_LEAD
+    painted, anchors = painted / unit, anchors / unit
+    allowed = np.array([np.isin(np.arange(count), own) for own in columns])[examples.classes].T
+    wanted = np.where(allowed, painted, -np.inf).argmax(0)
+    targets = (np.arange(count)[:, None] == wanted).astype(np.float32)
+    wrong = ~allowed[painted.argmax(0), np.arange(len(wanted))] | (wanted >= base.n_classes)
+    if not wrong.any():
+        return decoder
+    factors = per_column(views, view_gains(views, unlabelled[:, :width]))
+    features = with_constant(np.r_[examples.features, unlabelled][:, :width] * factors.astype(np.float32))
+    given = np.c_[painted - _MARGIN * targets * wrong, anchors]
+    belief = normalised(np.where(np.arange(count)[:, None] < base.n_classes, anchors, -np.inf))
+    strokes = _STROKE_WEIGHT * examples.weights * examples.count * np.where(wrong, 1, 0.5)
+    weights, fitted = np.r_[strokes, np.full(len(unlabelled), 1 / len(unlabelled))], None
+    for _ in range(2):
+        fitted = fit_logistic(
+            features, np.c_[targets, belief], weights, _PENALTY * np.eye(width), given=given, start=fitted, rounds=20
+        )
+        now = anchors + fitted @ features[len(wanted) :].T
+        moved = (now.argmax(0) != belief.argmax(0)) & np.isin(now.argmax(0), wanted[wrong])
+        belief[:, moved] = np.arange(count)[:, None] == now.argmax(0)[moved]  # pixels like the strokes stop resisting
+    assert fitted is not None
+    change = multiplied_out(views, unit * fitted[:, :-1].T * factors[:, None])
+    return replace(decoder, terms=decoder.terms + change, offset=decoder.offset + unit * fitted[:, -1])

@@ -1,0 +1,50 @@
+"""Multinomial logistic regression on soft targets, in a fixed and short time.
+
+scikit-learn's takes neither soft targets nor given scores to add to, and needs longer than a stroke may.
+"""
+
+import numpy as np
+
+from napari_sslm._types import Array
+
+
+def normalised(scores: Array) -> Array:
+    """The softmax of (K, n) scores."""
+    odds = np.exp(np.maximum(scores - scores.max(0), -30))
+    return odds / odds.sum(0)
+
+
+def fit_logistic(
+    features: Array,
+    targets: Array,
+    weights: Array,
+    penalty: Array,
+    *,
+    given: Array | float = 0.0,
+    start: Array | None = None,
+    rounds: int = 25,
+) -> Array:
+    """(K, D) coefficients that minimise the weighted cross-entropy of ``given + coefficients @ features.T``.
+
+    `features` are float32 (n, D), the last column being 1 and free of the quadratic `penalty`, (D - 1, D - 1);
+    `targets` are (K, n).
+    Steps use one fixed bound on the curvature, with Nesterov's momentum.
+    """
+    weights, targets = weights.astype(np.float32), targets.astype(np.float32)
+    ridge = np.pad(penalty, (0, 1)).astype(np.float32) + np.float32(1e-6) * np.eye(features.shape[1], dtype=np.float32)
+    scaled = features * np.sqrt(0.3 * weights)[:, None]
+    inverse = np.linalg.inv(scaled.T @ scaled + ridge)
+    current = ahead = np.zeros((len(targets), features.shape[1]), np.float32) if start is None else start
+    for done in range(rounds):
+        errors = (targets - normalised(ahead @ features.T + given)) * weights
+        stepped = ahead + (errors @ features - ahead @ ridge) @ inverse
+        current, ahead = stepped, stepped + np.float32(done / (done + 3)) * (stepped - current)
+    return current
+
+
+def log_shares(scores: Array) -> Array:
+    """How much likelier than even each class is among pixels with these (K, n) scores, by EM, as a logarithm."""
+    belief, shares = normalised(scores), np.ones(len(scores), np.float32)
+    for _ in range(10):
+        shares = shares * (belief @ (1 / (shares @ belief))) / belief.shape[1] + 1e-3
+    return np.log(shares * len(shares))
