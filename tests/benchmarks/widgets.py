@@ -18,11 +18,12 @@ os.environ["NAPARI_CONFIG"] = ""
 
 import napari
 import numpy as np
-from gui.driving import click, open_dock, settle, stroke
+from gui.driving import click, open_dock, settle, stroke, wait_for
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 import napari_sslm as sslm
+from napari_sslm.gui.worker import all_ended
 
 DOCKS = ("Segment", "Train", "Batch", "Regions", "Codebook", "Similarity", "Latent classes", "Probe", "Cuts")
 
@@ -94,10 +95,9 @@ def responsiveness(dock, name):
     timer.stop()
     say(f"{name}: longest pause of the window in a run", 1000 * np.diff(ticks).max())
     dock.run_button.click()
-    job = dock.runner.job
     time.sleep(0.15)
     dock.runner.cancel()
-    say(f"{name}: Cancel to the end of the work", timed(job.future.result))
+    say(f"{name}: Cancel to the end of the work", timed(partial(wait_for, all_ended)))
 
 
 def main():
@@ -116,6 +116,7 @@ def main():
         canvas.setUpdatesEnabled(False)
         overhead(viewer, dock, name, partial(sslm.segment, layer, 3))
         canvas.setUpdatesEnabled(True)
+        del viewer.layers[1:]
         responsiveness(dock, name)
         canvas.setUpdatesEnabled(False)
         if not lead:

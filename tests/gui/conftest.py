@@ -6,7 +6,7 @@ import shutil
 import sys
 
 import pytest
-from gui.driving import settle
+from gui.driving import settle, wait_for
 
 
 @pytest.fixture(scope="session")
@@ -53,11 +53,13 @@ def viewer(window, qtbot, notices):
     from napari.utils.notifications import ErrorNotification
 
     from napari_sslm.gui.session import Session
+    from napari_sslm.gui.worker import all_ended
 
     gc.freeze()  # napari collects garbage at every removal of a layer, which is slow in a large heap
     yield window
     window.window.remove_dock_widget("all")
     window.layers.clear()
+    wait_for(all_ended)
     settle()
     Session._by_viewer.pop(window, None)
     for notice in notices:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import tifffile
 from gui.driving import bands, click, open_dock, pasted, run, settle, stroke
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import QMessageBox
 
 import napari_sslm as sslm
 from napari_sslm.metrics import matched_accuracy
@@ -58,6 +60,18 @@ def test_another_number_of_classes_reuses_the_similarity_and_the_layers(viewer):
     dock.count.setValue(3)
     settle()
     assert dock.made.value.model.names[0] == "dark"
+
+
+def test_the_evidence_plot_stays_while_its_numbers_are_clicked(viewer, qtbot):
+    viewer.add_image(bands()[0])
+    dock = run(viewer)
+    plot = dock.result.evidence
+    plot.parent().parent().toggle.click()
+    settle()
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=QPoint(2, 40))
+    settle()
+    assert len(dock.made.value.class_ids) == plot.xs[0]
+    assert plot.isVisible()
 
 
 def test_the_copied_code_repeats_a_run_with_channels_mask_settings_and_edits(viewer):
@@ -241,6 +255,17 @@ def test_a_saved_model_is_opened_and_applied_to_the_next_image(viewer, answer):
     assert run(viewer).made.value.model.names[1] == "middle"
     np.testing.assert_array_equal(outputs(dock)["labels"].data, sslm.load(path).segment(other).labels)
     np.testing.assert_array_equal(outputs(dock)["labels"].data, pasted(viewer, dock)["result"].labels)
+
+
+def test_a_name_gets_its_ending_and_replaces_a_file_only_when_confirmed(viewer, answer, monkeypatch):
+    viewer.add_image(bands()[0])
+    dock, path = run(viewer, 3), answer("v1.2").with_name("v1.2.sslm")
+    path.write_text("mine")
+    for reply, kept in ((QMessageBox.StandardButton.No, True), (QMessageBox.StandardButton.Yes, False)):
+        monkeypatch.setattr(QMessageBox, "question", lambda *_, reply=reply: reply)
+        dock.result.save_model()
+        settle()
+        assert (path.read_bytes() == b"mine") == kept
 
 
 def test_a_truncated_model_and_a_wrong_number_of_channels_are_named(viewer, notices, tmp_path):

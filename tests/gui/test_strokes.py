@@ -135,11 +135,22 @@ def test_the_classes_outlive_their_deleted_strokes(viewer, painting):
     assert set(np.unique(labels_of(painting))) == {1, 2}
 
 
+def test_painted_classes_outlive_their_deleted_image_as_a_model(viewer, painting):
+    paint_both(painting)
+    model, batch = painting.made.value.model, open_dock(viewer, "Batch")
+    viewer.layers.clear()
+    viewer.add_image(bands(levels=(60, 180), rng=1)[0])
+    assert batch.model.chosen.value is model
+    painting.model.setCurrentText("model 1, from a")
+    assert run(viewer).made.value.model is model
+
+
 def test_strokes_on_another_grid_are_resampled_or_refused_by_name(viewer, painting):
     coarse = np.zeros((48, 48), np.uint8)
     coarse[5:8, 5:40], coarse[38:41, 5:40] = 1, 2
-    painting.result.use_strokes(viewer.add_labels(coarse, scale=(2, 2), translate=(0.5, 0.5)))
+    painting.result.use_strokes(viewer.add_labels(coarse, scale=(2, 2), translate=(0.5, 0.5), features={"own": [1]}))
     settle()
+    assert list(painting.work.strokes.features) == ["own"]
     assert (labels_of(painting) == bands(levels=(0, 0))[1]).mean() > 0.95
     painting.result.use_strokes(viewer.add_labels(coarse, scale=(3, 3), name="elsewhere"))
     settle()

@@ -28,6 +28,7 @@ class LatentClassesDock(StageDock):
         self.curves, self.evidence = Plot(), Plot(100, dots=True)
         self.view = Choice(_ON_IMAGE, "A view of the classes, with a layer for each class where it is a likelihood.")
         self.view_button = button("Add", self.add_view, "Add this view to the viewer.")
+        self._support: tuple[Any, Any] = (None, None)
         self.evidence.clicked.connect(self._pick)
         self.lay_out_stage(
             [Form({"Classes": self.count}), self.settings.folded()],
@@ -74,9 +75,11 @@ class LatentClassesDock(StageDock):
         model = self.made.value.model
         curves, ends = pictures.class_curves(model)
         self.curves.draw(range(curves.shape[1]), curves, model.colours, "Likelihood of each class", ends=ends)
-        self.evidence.setVisible(model.evidence is not None)
-        if model.evidence is not None:
-            draw_evidence(self.evidence, model.evidence, len(model.classes))
+        if model.evidence is not None or model.similarity.counts is not self._support[0]:
+            self._support = (model.similarity.counts, model.evidence)
+        self.evidence.setVisible(self._support[1] is not None)
+        if self._support[1] is not None:
+            draw_evidence(self.evidence, self._support[1], len(model.classes))
         self.view.offer(_ON_IMAGE | (_ON_EPITOME if "epitome" in model.codebook.kinds else {}))
 
     def add_view(self) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.utils import Colormap, CyclicLabelColormap
 
-from napari_sslm.gui.outputs import DERIVED, Outputs
+from napari_sslm.gui.outputs import DERIVED, STROKES_KEY, Outputs
 from napari_sslm.gui.recipe import Inputs, Made
 from napari_sslm.limits import MAX_CLASSES
 
@@ -103,7 +103,8 @@ def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
     if layer.colormap.name != name:
         colours = [own.get(one) or default_colour(one) for one in range(1, max([MAX_CLASSES, *own]) + 1)]
         layer.colormap = CyclicLabelColormap(["transparent", *colours], name=name)
-    if {column: list(values) for column, values in layer.features.items()} != table:
+    present = {column: list(values) for column, values in layer.features.items()}
+    if present != table and (not present or layer in DERIVED or STROKES_KEY in layer.metadata):
         layer.features = table
 
 

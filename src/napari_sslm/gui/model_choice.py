@@ -16,6 +16,7 @@ class ModelChoice(Choice):
         super().__init__(tip=_TIP)
         self._dock, self._none, self._follows = dock, none, follows
         self._followed: Made[Any] | None = None
+        self.activated.connect(lambda _: setattr(dock.session, "chosen_model", None))
         self.open_button = button("Open\N{HORIZONTAL ELLIPSIS}", self._ask, "Open a saved model.")
 
     @property
@@ -26,10 +27,15 @@ class ModelChoice(Choice):
     def refresh(self, but: Work | None = None) -> None:
         """List the models, less the classes of one piece of work, and turn to one that has just arrived."""
         session = self._dock.session
+        left = self.value
+        if isinstance(left, Work) and left.made and left not in session.works.values():
+            left = session.model_left_by(left)
         works = [one for one in session.works.values() if one.made and one is not but]
         found = {f"classes of {one.name or 'the console'}": one for one in works}
         self.offer({f"({self._none})": None} | session.models | found)
-        if self._follows and session.chosen_model is not self._followed:
+        if isinstance(left, Made) and left in session.models.values():
+            self.value = left
+        if self._follows and session.chosen_model not in (None, self._followed):
             self._followed = self.value = session.chosen_model
 
     def open(self, path: str) -> None:

@@ -80,10 +80,9 @@ class ResultPanel(QWidget):
         self._stroke_options.setVisible(strokes is not None)
         for part in (self._view_row, self._actions):
             part.setVisible(made is not None)
-        model = work.start.value.model if work and work.start and not work.only_painted else None
-        self._why.setVisible(model is not None and model.evidence is not None)
-        if model is not None and model.evidence is not None:
-            draw_evidence(self.evidence, model.evidence, len(model.classes))
+        self._why.setVisible(work is not None and work.evidence is not None and not work.only_painted)
+        if work and work.start and work.evidence is not None:
+            draw_evidence(self.evidence, work.evidence, len(work.start.value.class_ids))
         if made:
             self.view.offer(views_of(made.value))
         self.follow_zoom()

@@ -131,8 +131,9 @@ class SegmentDock(Dock):
         return f"This takes {cost}." * (cost.seconds > _LONG_SECONDS)
 
     def _count_changed(self) -> None:
-        if self.work is not None and (request := self.request) is not None:
-            self.segmenter.recount(self.work, request)
+        work, request = self.work, self.request
+        if work and request and not self.segmenter.recount(work, request) and self.runner.busy:
+            self.run()
 
     def _model_changed(self) -> None:
         if self.model.value is not None:

@@ -35,7 +35,7 @@ class Session:
         self.latest: dict[str, Made[Any]] = {}
         """By "codebook", "similarity", "model", "result" and so on; the console has each as ``sslm_<kind>``."""
         self.chosen_model: Made[Any] | None = None
-        """The one that was opened or trained last, which the docks turn to."""
+        """The one that was opened or trained last, which the docks turn to until the user picks another."""
         self.models: dict[str, Made[Any]] = {}
         """Opened and trained models, by what they are listed as."""
         self.region_weights: dict[str, Made[Any]] = {}
@@ -104,6 +104,16 @@ class Session:
         self.models[name] = self.chosen_model = model
         self.keep(model)
 
+    def model_left_by(self, work: Work) -> Made[Any]:
+        """Go on offering the classes of a deleted image, without holding on to its pixels."""
+        assert work.made is not None
+        model = work.made.value.model
+        if not (kept := next((one for one in self.models.values() if one.value is model), None)):
+            number = len(self.models) + 1
+            kept = self.models[f"model {number}, from {work.name}"] = Made(f"model_{number}", model, None)
+            self.keep(kept)
+        return kept
+
     def _watch(self, layer: Any) -> None:
         layer.events.name.connect(self._layers_changed)
         for name in _PIXEL_EVENTS:
@@ -117,8 +127,10 @@ class Session:
     def _removed(self, event: Any) -> None:
         layer = event.value
         self.removed.emit(layer)
-        if (gone := self.works.pop(layer, None)) is not None and gone is self.current:
-            self.current = None
+        if (gone := self.works.pop(layer, None)) is not None:
+            self.current = None if gone is self.current else self.current
+            if gone.made and (gone.made.value.adapted.strokes is not None or gone.edits.names or gone.edits.merges):
+                self.model_left_by(gone)
         for work in self.works.values():
             if work.strokes is layer:
                 work.lose_strokes()

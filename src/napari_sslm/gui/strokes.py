@@ -22,7 +22,7 @@ def strokes_layer(image: "Image") -> Labels:
     """An empty layer that lies on the image."""
     field, placement = image.for_layer(np.broadcast_to(np.uint8(0), image.axes.label_shape))
     sides = np.array(field.shape)
-    space = [axis for axis in range(-image.ndim, 0) if len(sides) + axis != image.axes.time]
+    space = [axis - (image.axes.channel == 0) for axis in image.axes.space]
     while image.lazy and math.prod(sides.tolist()) > _MOST_LAZY_PIXELS and sides[space].max() > 64:
         sizes = (placement.spacing * field.shape / sides)[space]
         finest = space[int(np.argmin(np.where(sides[space] > 64, sizes, np.inf)))]

@@ -57,7 +57,8 @@ class TrainDock(Dock):
             self.say(f"Learned {len(made.value.classes)} classes. The other docks list them as {name!r}.")
 
         self.say("")
-        self.runner.start(lambda: step.make("model"), trained, reads=[*images, *labels] * self.pairs.isVisibleTo(self))
+        reads = [*images, *labels] if self.origin.value == "layers" else []
+        self.runner.start(lambda: step.make("model"), trained, reads=reads)
 
     def refresh(self) -> None:
         self.pairs.setVisible(self.origin.value == "layers")

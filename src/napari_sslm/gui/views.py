@@ -1,5 +1,6 @@
 """Which of a result's layers are in view."""
 
+import math
 from typing import TYPE_CHECKING
 
 from napari_sslm.gui import layers
@@ -16,11 +17,15 @@ _ALWAYS = {
     "Uncertainty": "uncertainty",
 }
 _SHADING = {"Shading (bias field)": "bias_field", "Image without shading": "corrected"}
+_MOST_LAZY_PLANE = 1 << 24
+"""The views of shading have no pyramid, so napari reads a whole plane of them."""
 
 
 def views_of(result: "Result") -> dict[str, str]:
     """The views that a result has, by their names."""
-    return _ALWAYS | (_SHADING if result.adapted.prepared.correction.bias is not None else {})
+    shaded = result.adapted.prepared.correction.bias is not None
+    drawable = not result.image.lazy or math.prod(result.image.shape[1:]) <= _MOST_LAZY_PLANE
+    return _ALWAYS | (_SHADING if shaded and drawable else {})
 
 
 def show_view(work: Work, view: str) -> None:

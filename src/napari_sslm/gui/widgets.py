@@ -13,6 +13,7 @@ from qtpy.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QLabel,
+    QMessageBox,
     QPushButton,
     QSizePolicy,
     QSpinBox,
@@ -23,6 +24,7 @@ from qtpy.QtWidgets import (
 from napari_sslm.limits import MAX_CLASSES
 
 _LABEL_WIDTH = 62
+_OTHER_ENDINGS = (".nii", ".tiff", ".zarr")
 
 
 def explained(widget: Any, tip: str) -> Any:
@@ -213,13 +215,20 @@ def ask_for_folder(parent: QWidget, title: str) -> str:
 
 
 def ask_to_save(parent: QWidget, title: str, name: str, kinds: Mapping[str, str]) -> str:
-    """A path with one of the endings that `kinds` has by description, or "". The dialog asks before overwriting."""
+    """A path with one of the endings that `kinds` has by description, or "".
+
+    Replacing a file is confirmed here, since native dialogs ask before the ending is added.
+    """
     filters = {f"{words} (*{ending})": ending for words, ending in kinds.items()}
     dialog = QFileDialog(parent, title, "", ";;".join(filters))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(next(iter(filters.values())))
-    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
-    dialog.selectFile(Path(name).name.replace(".", "_"))
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+    dialog.selectFile(Path(name).name)
     path = dialog.selectedFiles()[0] if dialog.exec() else ""
+    if path and not path.lower().endswith((*kinds.values(), *_OTHER_ENDINGS)):
+        path += filters[dialog.selectedNameFilter()]
     dialog.deleteLater()
+    if path and Path(path).exists():
+        question = f"<p>{html.escape(Path(path).name)} exists already. Replace it?</p>"
+        return path if QMessageBox.question(parent, title, question) == QMessageBox.StandardButton.Yes else ""
     return path

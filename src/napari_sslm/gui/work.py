@@ -47,6 +47,8 @@ class Work:
         self.made: Made[Result] | None = None
         """With names and colours too: what is shown."""
         self.maps: dict[str, Any] = {}
+        self.evidence: Any = None
+        """The support for each number of classes, kept while other numbers are tried."""
         self.wants_probability = True
         self.stale = False
         """Whether a layer that was read has changed since."""
@@ -75,6 +77,10 @@ class Work:
 
     def begin(self, start: "Made[Result]", request: Request) -> None:
         """Take new starting classes. Names hold while the classes are of one kind, and return with that kind."""
+        similarity = start.value.similarity
+        recounted = self.start is not None and similarity is not None and similarity is self.start.value.similarity
+        if start.value.model.evidence is not None or not recounted:
+            self.evidence = start.value.model.evidence
         self.start, self.request, self.painter, self.stale, self.only_painted = start, request, None, False, False
         model, self.wants_probability = start.value.model, True
         fresh = Edits() if self._edits_by_kind else self.edits

@@ -12,7 +12,6 @@ from typing import Any
 
 from napari.utils.notifications import Notification, notification_manager, show_error
 from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal
-from superqt import ensure_main_thread
 
 from napari_sslm.progress import Cancelled, Progress, listening
 
@@ -28,7 +27,6 @@ class Job:
     progress: Progress = Progress("Starting")  # noqa: RUF009
     picture: Any = None
     cancelled: bool = False
-    future: "Future[None] | None" = None
 
     def listen(self, progress: Progress) -> None:
         if self.cancelled:
@@ -65,7 +63,7 @@ class Runner(QObject):
         job = self.job = Job(tuple(reads))
         self._own.add(job)
         _jobs.add(job)
-        job.future = _pool.submit(self._work, job, function, done, quiet)
+        _relay().submit(job, function, partial(self._finish, job, done, quiet))
         self.changed.emit()
 
     def cancel(self) -> None:
@@ -75,16 +73,15 @@ class Runner(QObject):
             self.stopped.emit()
             self.changed.emit()
 
-    def _work(self, job: Job, function: Callable[[], Any], done: Callable[[Any], Any], quiet: bool) -> None:
-        try:
-            _import_pipeline()
-            with listening(job.listen):
-                outcome = partial(done, function())
-        except Cancelled:
+    def _finish(self, job: Job, done: Callable[[Any], Any], quiet: bool, future: "Future[Any]") -> None:
+        if job.cancelled:
             return
+        self.job = None
+        try:
+            done(future.result())
         except Exception as error:
-            outcome = partial(self._fail, error, quiet)
-        _deliver(self, job, outcome)
+            self._fail(error, quiet)
+        self.changed.emit()
 
     def _fail(self, error: Exception, quiet: bool) -> None:
         expected = isinstance(error, ValueError | OSError | MemoryError)
@@ -97,16 +94,37 @@ class Runner(QObject):
         self.failed.emit(message)
 
 
-@ensure_main_thread
-def _deliver(runner: Runner, job: Job, outcome: Callable[[], Any]) -> None:
-    if job.cancelled:
-        return
-    runner.job = None
-    try:
-        outcome()
-    except Exception as error:
-        runner._fail(error, False)
-    runner.changed.emit()
+class _Relay(QObject):
+    """Brings ended jobs back to the UI thread. It outlives every dock, and it alone is touched by other threads."""
+
+    _ended = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.running: dict[Future[Any], Callable[[Future[Any]], None]] = {}
+        self._ended.connect(self._hand_over, Qt.ConnectionType.QueuedConnection)
+
+    def submit(self, job: Job, function: Callable[[], Any], finish: "Callable[[Future[Any]], None]") -> None:
+        def work() -> Any:
+            _import_pipeline()
+            with listening(job.listen):
+                return function()
+
+        future = _pool.submit(work)
+        self.running[future] = finish
+        future.add_done_callback(lambda _: self._ended.emit())
+
+    def _hand_over(self) -> None:
+        while (future := next((one for one in self.running if one.done()), None)) is not None:
+            self.running.pop(future)(future)
+
+
+_relay = cache(_Relay)
+
+
+def all_ended() -> bool:
+    """Whether every job, cancelled ones included, has left its thread."""
+    return not _relay().running
 
 
 def _cancel(jobs: Iterable[Job]) -> None:
