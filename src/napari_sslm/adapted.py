@@ -119,7 +119,7 @@ class Adapted:
         def work(number: int) -> None:
             report("Labelling", number / len(jobs))
             time, window = jobs[number]
-            self._fill(time, window, labels[(time, *window)], probabilities[(slice(None), time, *window)])
+            self._fill(time, window, labels[time][window], probabilities[:, time][:, *window])
 
         parallel_map(work, range(len(jobs)))
 
@@ -131,7 +131,7 @@ class Adapted:
     def _fill(self, time: int, window: Window, labels: Array, probabilities: Array) -> None:
         """Write a window's result into zeroed arrays of its shape."""
         image, classes = self.image, self.model.classes
-        if isinstance(image.mask, np.ndarray) and not image.mask[(time, *window)].any():
+        if isinstance(image.mask, np.ndarray) and not image.mask[time][window].any():
             return
         if time in self.codes:
             codes, core, coarse = self.codes[time], within(window, image.box), self._coarse(time)

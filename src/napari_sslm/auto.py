@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_sslm._types import Array
+from napari_sslm.adapt.levels import DRAWN
 from napari_sslm.adapt.survey import Survey
 from napari_sslm.image.windows import extent, tile_shape
 from napari_sslm.presets import PRESETS
@@ -39,9 +40,12 @@ def choose_settings(survey: Survey) -> tuple[Settings, str]:
     traits, image = measure_traits(survey), survey.image
     by_value = f"each pixel is classed by its own {'brightness' if image.n_channels == 1 else 'values'}"
     patterned = traits.detail > max(_LEAST_DETAIL, 0.3 * traits.roughness)
+    plain = replace(PRESETS["mri"], bias_field=False, intensities="auto")
+    if survey.distinct < DRAWN:
+        return plain, f"The image has only a few distinct values, so {by_value}."
     if traits.dark_surround:
         shading = not image.rgb
-        return replace(PRESETS["mri"], bias_field=shading), (
+        return replace(plain, bias_field=shading), (
             f"The subject lies on a dark background, as in MRI or fluorescence, so {by_value}, with light smoothing"
             + (" and correction of shading." if shading else ".")
         )
@@ -49,7 +53,6 @@ def choose_settings(survey: Survey) -> tuple[Settings, str]:
         return PRESETS["tissue"], "This is a detailed colour image, so areas are classed by colour and local shape."
     if traits.roughness > _LEAST_ROUGHNESS and traits.variety > _LEAST_VARIETY[image.ndim] * (2 - patterned):
         return PRESETS["texture"], "Areas differ in their fine pattern, so they are classed by texture."
-    plain = replace(PRESETS["mri"], bias_field=False, intensities="auto")
     return plain, f"Areas differ little in texture, so {by_value}, with light smoothing."
 
 

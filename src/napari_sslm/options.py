@@ -29,7 +29,8 @@ def check_options(settings: Any) -> None:
     for field in dataclasses.fields(settings):
         if "label" not in field.metadata:
             continue
-        value, kind = getattr(settings, field.name), type(field.default)
+        value = getattr(settings, field.name)
+        kind: type = type(field.default)
         choices, within = field.metadata["choices"], field.metadata["within"]
         if choices:
             chosen = tuple(value) if kind is tuple and isinstance(value, list | tuple) else (value,)

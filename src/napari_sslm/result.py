@@ -66,7 +66,7 @@ class Result:
         dark = self.adapted.prepared.correction.low.astype(np.float32)[:, None, None, None]
         values = self.image.data.astype(np.float32)
         inside = self.image.axes.arrange_labels(self.labels)[:, None] > 0
-        return self._laid_out(np.where(inside, (values - dark) / field + dark, values))
+        return self._laid_out(np.where(inside & (values > dark), (values - dark) / field + dark, values))
 
     def add_to(self, viewer: Any) -> list[Any]:
         """Show the labels and probabilities in a napari viewer, on top of the image; return the layers."""

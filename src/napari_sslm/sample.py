@@ -68,7 +68,7 @@ def _weight(prepared: Prepared, place: Place) -> int:
     """The valid pixels of a place, as far as is known without reading it."""
     mask = prepared.image.mask
     if isinstance(mask, np.ndarray):
-        return int(np.count_nonzero(mask[(place.time, *place.window)]))
+        return int(np.count_nonzero(mask[place.time][place.window]))
     return math.prod(extent(place.window))
 
 

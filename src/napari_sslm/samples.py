@@ -35,7 +35,7 @@ def head_phantom(
     generator = np.random.default_rng(rng)
     z, y, x = (axis.astype(np.float32) for axis in np.ogrid[tuple(slice(-1, 1, side * 1j) for side in shape)])
 
-    def distance(centre: tuple[float, ...], radii: tuple[float, ...]) -> Array:
+    def distance(centre: tuple[float | Array, ...], radii: tuple[float, ...]) -> Array:
         return np.sqrt(sum(((a - c) / r) ** 2 for a, c, r in zip((z, y, abs(x)), centre, radii, strict=True)))
 
     waves = ndi.gaussian_filter(generator.normal(size=(40, 40, 40)), 1.7)

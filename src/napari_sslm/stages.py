@@ -13,6 +13,7 @@ from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.adapt.survey import survey
 from napari_sslm.auto import choose_settings
 from napari_sslm.classes.cluster import fit_clusters
+from napari_sslm.classes.fit import too_few_values
 from napari_sslm.classes.latent import fit_latent
 from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.codebooks.protocol import Quantiser
@@ -84,6 +85,12 @@ def learn_classes(
     settings = _later_settings(similarity.settings, changes, "classes")
     if images:
         similarity = replace(similarity, sample=draw_sample(images, codebook, settings, rng))
+    if (
+        n_classes
+        and (n_classes > (tones := codebook.levels.tones) > 0)
+        and not (codebook.reach and codebook.levels.grain.any())
+    ):
+        raise too_few_values(n_classes, tones)
     fitter = fit_clusters if settings.fitter == "cluster" else fit_latent
     with serial_blas():
         decoder, joint, evidence = fitter(similarity, n_classes, settings, np.random.default_rng(rng))
@@ -142,13 +149,15 @@ def empty_codebook(images: list[Image], changes: dict[str, Any], preset: str) ->
         raise ValueError(f"{images[0].name!r} is constant, so there are no classes to tell apart")
     if len(counts := {image.n_channels for image in images}) > 1:
         raise ValueError(f"the images have different numbers of channels, {sorted(counts)}; give images of one kind")
+    only = surveys[0].only_channel if len({one.only_channel for one in surveys}) == 1 else None
+    surveys = surveys if only is None else [one.of_channel(only) for one in surveys]
     if preset == "auto":
         settings, reason = choose_settings(surveys[0])
         settings = override(settings, changes)
     levels, first = Levels.common(surveys, settings.intensities), images[0]
     levels = levels.with_glass(surveys) if settings.glass else levels
     name = first.name if len(images) == 1 else f"{first.name} and {len(images) - 1} more"
-    empty = Codebook(settings, levels, PixelSize.of(first), first.channel_names, name, reason)
+    empty = Codebook(settings, levels, PixelSize.of(first), first.channel_names, name, first.n_channels, only, reason)
     return empty, [empty.prepare(image, one) for image, one in zip(images, surveys, strict=True)]
 
 

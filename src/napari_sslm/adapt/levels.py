@@ -11,6 +11,8 @@ from napari_sslm.adapt.survey import Survey
 from napari_sslm.image import Frame
 
 _PERCENTILES = (0.5, 99.5)
+DRAWN = 8
+"""An image with fewer distinct values is a drawing, which has no shading."""
 _CORE = (5, 95)
 _DIMMEST_GLASS = 0.8
 _GLASS_TINT = 0.04
@@ -27,6 +29,8 @@ class Levels:
     grain: Array
     core: Array
     """(2, C): the ends of the bulk of the values, which vary less from subject to subject than the range does."""
+    tones: int = 0
+    """How many different values there are, if it is one image with only a few; otherwise 0."""
     glass: Array | None = None
     """Where 0 is `low` and 1 is the top of the range, the values above which a pixel is empty glass."""
 
@@ -57,8 +61,11 @@ class Levels:
             or (intensities == "keep" and not one.image.rgb)
             or (intensities != "match" and _same_scale(levels, typical, 1, one.image.rgb))
         ]
+        tones = surveys[0].distinct if len(surveys) == 1 and surveys[0].distinct < DRAWN else 0
         low = np.min([levels.low for levels in alike], 0)
-        return cls(low, np.max([levels.low - low + levels.span for levels in alike], 0), typical.grain, typical.core)
+        return cls(
+            low, np.max([levels.low - low + levels.span for levels in alike], 0), typical.grain, typical.core, tones
+        )
 
     def with_glass(self, surveys: list[Survey]) -> Self:
         """These levels with a ceiling just below all the empty glass of the images, if they show any."""
@@ -112,7 +119,7 @@ class Correction:
         values -= self.low.astype(np.float32)[:, None, None, None]
         values /= self.span.astype(np.float32)[:, None, None, None]
         if self.bias is not None:
-            values /= self.bias.evaluate(frame.window)
+            np.divide(values, self.bias.evaluate(frame.window), out=values, where=values > 0)
         if self.ceiling is not None:
             np.minimum(values, self.ceiling.astype(np.float32)[:, None, None, None], out=values)
         return frame
@@ -125,14 +132,14 @@ def correction_for(survey: Survey, reference: Levels, *, intensities: str, bias_
     kept = Correction(reference.low * gain, reference.span * gain)
     if intensities == "keep":
         correction = kept if survey.image.rgb else Correction(reference.low, reference.span)
-    elif intensities == "auto" and _same_scale(own, reference, 1, survey.image.rgb):
+    elif intensities == "auto" and _same_scale(own, reference, 1, survey.image.rgb, tolerant=bias_field):
         correction = Correction(reference.low, reference.span)
     elif intensities == "auto" and survey.image.rgb and _same_scale(own, reference, gain, rgb=True):
         correction = kept
     else:
         correction = own.matched_to(reference)
     correction = replace(correction, ceiling=reference.glass)
-    if not bias_field:
+    if not bias_field or survey.distinct < DRAWN:
         return correction
     low, span = correction.low[:, None], correction.span[:, None]
     values = (survey.values - low) / span
@@ -143,16 +150,21 @@ def correction_for(survey: Survey, reference: Levels, *, intensities: str, bias_
     return replace(correction, bias=bias)
 
 
-def _same_scale(own: Levels, reference: Levels, gain: float, rgb: bool) -> bool:
+def _same_scale(own: Levels, reference: Levels, gain: float, rgb: bool, *, tolerant: bool = False) -> bool:
     """Whether another range comes from other content (an empty field, one tissue only) rather than another scale.
 
     A camera's colours are taken as they are. Otherwise the noise tells: a change of scale changes it along with the
-    range, and a change of content does not.
+    range, and a change of content does not. A scan's gain drifts anyway, so if `tolerant`, a range
+    within a factor of two always counts as another scale.
     """
     ratio = own.span / (reference.span * gain)
     start = (own.low / gain - reference.low) / reference.span
     if rgb:
-        return bool(0.4 < (own.low + own.span).max() / gain / (reference.low + reference.span).max() < 2.5)
-    grain = (own.grain / gain + 1e-3 * reference.span) / (reference.grain + 1e-3 * reference.span)
+        signed = own.low.min() < 0 <= reference.low.min() or reference.low.min() < 0 <= own.low.min()
+        return not signed and bool(
+            0.4 < (own.low + own.span).max() / gain / (reference.low + reference.span).max() < 2.5
+        )
+    grain = (own.grain + 1e-3 * own.span) / gain / (reference.grain + 1e-3 * reference.span)
     shares_levels = (start < 1) & (start + ratio > 0)
-    return bool((shares_levels & (2 * np.abs(np.log(grain)) < np.abs(np.log(ratio)))).all())
+    differs = np.abs(np.log(ratio)) > np.maximum(2 * np.abs(np.log(grain)), tolerant * np.log(2))
+    return bool((shares_levels & differs).all())

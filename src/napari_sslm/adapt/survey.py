@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,24 @@ class Survey:
     """(C, n, m): the direct neighbours of each, or the pixel itself in place of one that is not valid."""
     positions: Array
     """(3, n): their indices in the image."""
+
+    @cached_property
+    def distinct(self) -> int:
+        """How many different values, or colours, were seen."""
+        return len(np.unique(np.sqrt(np.arange(2, len(self.values) + 2)) @ self.values))
+
+    @property
+    def only_channel(self) -> int | None:
+        """Of several channels, the one that says everything: the others are constant, or copies of it."""
+        varying = np.flatnonzero(np.ptp(self.values, axis=1))
+        alike = len(self.values) > 1 and len(varying) and (self.values[varying] == self.values[varying[0]]).all()
+        return int(varying[0]) if alike else None
+
+    def of_channel(self, channel: int) -> "Survey":
+        own = slice(channel, channel + 1)
+        return replace(
+            self, image=self.image.channel(channel), values=self.values[own], neighbours=self.neighbours[own]
+        )
 
 
 def survey(image: Image, *, drop_fill: bool) -> Survey:
@@ -102,7 +121,7 @@ def _leave_out_fill(image: Image, windows: list[tuple[int, Window]], pieces: lis
     mask, filled = np.zeros((image.n_times, *image.shape), bool), replace(image, fill=fill)
     for time in range(image.n_times):
         report("Finding the background", time / image.n_times)
-        mask[(time, *image.box)] = known[time] if time in known else filled.read(time, image.box).valid
+        mask[time][image.box] = known[time] if time in known else filled.read(time, image.box).valid
     return replace(image, mask=mask), pieces
 
 

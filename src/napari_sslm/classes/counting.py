@@ -50,7 +50,7 @@ def _peak_evidence(table: Array) -> Array:
     ridge[[0, -1]] = np.minimum(ridge[[0, -1]], 2 * ridge[[1, -2]])  # the end bins also hold all that lies beyond
     ridge = np.pad(np.sqrt(ndi.gaussian_filter1d(ridge, size / 64)), 1)
     peaks = np.flatnonzero((ridge[1:-1] > ridge[:-2]) & (ridge[1:-1] >= ridge[2:])) + 1
-    strengths = np.array([_prominence(ridge, peak) for peak in peaks]) / (ridge[peaks] + 0.15 * ridge.max())
+    strengths = np.array([_prominence(ridge, int(peak)) for peak in peaks]) / (ridge[peaks] + 0.15 * ridge.max())
     strengths /= _LEAST_PROMINENCE
     clear, shares = peaks[strengths > 1] - 1, table.sum(1) / table.sum()
     gaps = np.diff(clear) if len(clear) > 1 else np.array([size // 4])

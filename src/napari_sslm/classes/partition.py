@@ -59,21 +59,21 @@ class Partition:
             return self
         return self._renumbered(np.maximum(np.cumsum(used) - 1, 0), self.histograms[:, used])
 
-    def refined(self, bonus: list[Array] | None = None) -> Self:
+    def refined(self, bonus: Array | float = 0.0) -> Self:
         """One round of hard EM: each cell joins the class that best explains its codes and its neighbours.
 
-        `bonus` holds (count, Z, Y, X) scores to add, for each piece.
+        `bonus` is added to the (count, Z, Y, X) scores.
         """
         term, classes = Term(self.table, self.scale, EVIDENCE_FLOOR), np.arange(self.count, dtype=np.uint8)
 
-        def assign(job: tuple[Codes, Array, Array | float]) -> Array:
-            codes, labels, extra = job
+        def assign(job: tuple[Codes, Array]) -> Array:
+            codes, labels = job
             checkpoint()
             members = (labels == classes[:, None, None, None]) * codes.presence(self.level)
             around = codes.smooth(members, _NEIGHBOURHOOD * self.scale, self.level)
-            return winners(term.evaluate(codes) + _NEIGHBOUR_PULL * around + extra)
+            return winners(term.evaluate(codes) + _NEIGHBOUR_PULL * around + bonus)
 
-        jobs = zip(self.pieces, self.labels, bonus or [0.0] * len(self.pieces), strict=True)
+        jobs = zip(self.pieces, self.labels, strict=True)
         return replace(self, labels=parallel_map(assign, jobs)).without_empty()
 
     def merged(self) -> tuple[Self, float]:

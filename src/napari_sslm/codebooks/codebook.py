@@ -39,6 +39,10 @@ class Codebook:
     channel_names: tuple[str, ...]
     name: str
     """The image it was learned on."""
+    n_channels: int
+    """Of the images that it takes."""
+    only_channel: int | None = None
+    """The one channel that is looked at, if the others were constant or copies of it."""
     reason: str = ""
     """In plain words, what ``preset="auto"`` chose and why."""
     kinds: tuple[str, ...] = ()
@@ -51,16 +55,16 @@ class Codebook:
     def __post_init__(self) -> None:
         if [(part.size,) for part in self.parts] != [one.shape for one in self.brightness]:
             raise ValueError("the codebook's parts do not fit together")
+        if len(self.levels.low) != (self.n_channels if self.only_channel is None else 1):
+            raise ValueError("the codebook's intensity ranges do not fit its channels")
+        if not 0 <= (self.only_channel or 0) < self.n_channels:
+            raise ValueError("the codebook looks at a channel that its images lack")
         if self.size >= MAX_CODES:
             raise ValueError(f"{self.size} codewords are more than the limit of {MAX_CODES - 1}; ask for fewer")
 
     def __repr__(self) -> str:
         parts = " + ".join(f"{part.size} {kind}" for kind, part in zip(self.kinds, self.parts, strict=True))
         return f"Codebook({parts} codes, learned on {self.name!r})"
-
-    @property
-    def n_channels(self) -> int:
-        return len(self.levels.low)
 
     @property
     def bounds(self) -> tuple[int, ...]:
@@ -120,11 +124,12 @@ class Codebook:
             raise ValueError(f"expected {self.n_channels} channel{plural}, got {image.n_channels}")
         _check_channel_order(self.channel_names, image.channel_names)
         converted, notes = self.pixel_size.express(image)
-        surveyed = surveyed or survey(image, drop_fill=self.settings.drop_fill)
+        used = image if self.only_channel is None else image.channel(self.only_channel)
+        surveyed = surveyed or survey(used, drop_fill=self.settings.drop_fill)
         correction = correction_for(
             surveyed, self.levels, intensities=self.settings.intensities, bias_field=self.settings.bias_field
         )
-        usable = replace(image if self.fill_painted else surveyed.image, spacing=converted.spacing)
+        usable = replace(used if self.fill_painted else surveyed.image, spacing=converted.spacing)
         return Prepared(image, usable, correction, surveyed.windows, notes)
 
     def encode_frame(self, frame: Frame, known: Codes | None = None) -> Codes:
@@ -154,7 +159,7 @@ class Codebook:
         self, kinds: tuple[str, ...], frames: list[Frame], rng: np.random.Generator
     ) -> tuple["Codebook", list[Codes]]:
         """This codebook with the `kinds` it lacks learned on prepared `frames`, and the frames' codes."""
-        kinds = tuple(kind for kind in distinct_kinds(kinds, self.n_channels) if kind not in self.kinds)
+        kinds = tuple(kind for kind in distinct_kinds(kinds, len(self.levels.low)) if kind not in self.kinds)
         known = parallel_map(self.encode_frame, frames) if self.parts else [None] * len(frames)
         whole = parallel_map(filled, frames) if set(kinds) - {"intensity", "colour"} else frames
 

@@ -1,6 +1,7 @@
 """Arrays and layers that go with an image: masks, labels and further channels."""
 
 import itertools
+import os
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,12 @@ def as_array(source: Any, what: str) -> Any:
 
         array = source if isinstance(source, da.Array) else da.from_array(source, source.chunks or "auto", name=False)
     elif np.ma.isMaskedArray(source):
-        array = source.astype(np.float32).filled(np.nan)
+        array = np.ma.filled(source.astype(np.float32), np.nan)
     else:
         array = np.asarray(source)
     if array.dtype.kind not in "buif":
         hint = "; take its magnitude first" if array.dtype.kind == "c" else ""
+        hint = "; open a file with read_image" if isinstance(source, str | os.PathLike) else hint
         raise ValueError(f"{what} must be an array of real numbers or a layer, not {array.dtype.name} data{hint}")
     return array
 

@@ -75,6 +75,6 @@ def in_pixels(length: float, spacing: tuple[float, ...], shape: tuple[int, ...])
 
 def bounding_box(mask: Array) -> Window:
     """The smallest window that holds every true pixel of a (Z, Y, X) mask; it is empty if there is none."""
-    plane = mask.any(0)
+    plane = np.asarray(mask.any(0))
     spans = [np.flatnonzero(hits) for hits in (mask.any((1, 2)), plane.any(1), plane.any(0))]
     return tuple(slice(int(span[0]), int(span[-1]) + 1) if len(span) else slice(0, 0) for span in spans)

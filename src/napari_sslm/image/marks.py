@@ -62,7 +62,7 @@ class Marks:
     def window(self, time: int, window: Window) -> Array:
         """The class numbers on a window of the image's own pixels."""
         if self.values.shape[1:] == self.shape:
-            return self.values[(time, *window)]
+            return self.values[time][window]
         axes = zip(window, self.values.shape[1:], self.shape, strict=True)
         index = [(2 * np.arange(part.start, part.stop) + 1) * own // (2 * side) for part, own, side in axes]
         return self.values[time][np.ix_(*index)]

@@ -209,4 +209,6 @@ def _with_mask(image: Image, mask: Any) -> Image:
         return replace(image, mask=inside)
     if not inside.any():
         raise ValueError("the mask is empty: it is 0 everywhere, so no pixel is left to segment")
-    return replace(image, mask=inside, mask_box=bounding_box(inside[0] if len(inside) == 1 else inside.any(0)))
+    return replace(
+        image, mask=inside, mask_box=bounding_box(np.asarray(inside[0] if len(inside) == 1 else inside.any(0)))
+    )

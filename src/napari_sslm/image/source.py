@@ -1,7 +1,7 @@
 """An image with everything that is known about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,11 @@ class Image:
         """The placement of an array of ``axes.label_shape``."""
         channel = self.axes.channel
         return self.placement if channel is None or self.rgb else self.placement.without_axis(channel)
+
+    def channel(self, number: int) -> "Image":
+        """One channel alone, for working on; its axes and placement still describe the source."""
+        fill = None if self.fill is None else self.fill[number : number + 1]
+        return replace(self, data=self.data[:, number : number + 1], fill=fill, rgb=False, channel_names=())
 
     def for_layer(self, array: Any) -> tuple[Any, Placement]:
         """An array of ``axes.label_shape`` as a layer that lies on this image must hold it, and its placement.

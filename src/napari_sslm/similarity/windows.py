@@ -27,7 +27,7 @@ def count_windows(pieces: list[Codes], window: float, rng: np.random.Generator, 
     bounds = pieces[0].bounds
     sizes = np.array([np.count_nonzero(piece.valid) for piece in pieces])
     wanted = max(_LEAST_PAIRS, _PAIRS_PER_CODE * int(np.diff(bounds).max()))
-    ends = []
+    ends: list[tuple[Array, Array]] = []
     for piece, size in zip(pieces, sizes, strict=True):
         report("Counting pairs", len(ends) / len(pieces))
         share = int(np.ceil(wanted * size / sizes.sum()))

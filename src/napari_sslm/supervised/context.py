@@ -28,7 +28,8 @@ def learn_context(
     codebook: Codebook, prepared: list[Prepared], marks: list[Marks], rng: np.random.Generator
 ) -> Learned:
     """Learn from a random draw of the labelled pixels, in which rare classes are somewhat favoured."""
-    pixel, mixing = codebook.pixel_size.finest, np.full(codebook.n_channels, 1 / codebook.n_channels, np.float32)
+    channels = prepared[0].image.n_channels
+    pixel, mixing = codebook.pixel_size.finest, np.full(channels, 1 / channels, np.float32)
     enclosed = all(one.image.mask is not None or one.image.fill is not None for one in prepared)
     jobs = []
     for one, own in zip(prepared, marks, strict=True):

@@ -13,8 +13,8 @@ from napari_sslm.supervised.views import multiplied_out
 
 _USUAL_LEAD = 3
 _MARGIN = 1.5
-_PENALTY = 0.01
-_STROKE_WEIGHT = 0.6
+_CAUTIOUS, _BOLD = np.array([0.012, 0.2, 2]), np.array([0.1, 1.5, 4])
+"""The ridge penalty, the weight of each painted class against all other pixels, and the rounds of spreading."""
 
 
 def widened(decoder: Decoder, n_codes: int, extra: int) -> Decoder:
@@ -25,6 +25,11 @@ def widened(decoder: Decoder, n_codes: int, extra: int) -> Decoder:
 
     terms = [replace(t, table=np.pad(grow(t.table), ((0, n_codes - len(t.table)), (0, 0)))) for t in decoder.terms]
     return replace(decoder, terms=tuple(terms), offset=grow(decoder.offset))
+
+
+def _lead(scores: Array, column: int) -> Array:
+    """By how much one of the (K, n) scores exceeds the best of the others."""
+    return scores[column] - np.delete(scores, column, 0).max(0)
 
 
 def correct(
@@ -52,15 +57,21 @@ def correct(
     wrong = ~allowed[painted.argmax(0), np.arange(len(wanted))] | (wanted >= base.n_classes)
     if not wrong.any():
         return decoder
+    # A stroke on doubtful pixels moves a border a little. One on typical pixels, or of a new class, claims their like.
+    holder = int(np.bincount(painted[: base.n_classes, wrong].argmax(0)).argmax())
+    lead, usual = _lead(painted[: base.n_classes, wrong], holder), _lead(anchors[: base.n_classes], holder)
+    typical = np.mean(usual[usual > 0] < np.median(lead)) if (usual > 0).any() else 0
+    boldness = 1 if wanted.max() >= base.n_classes else np.clip((typical - 0.25) / 0.25, 0, 1)
+    penalty, weight, rounds = _CAUTIOUS * (_BOLD / _CAUTIOUS) ** boldness
     factors = per_column(views, view_gains(views, unlabelled[:, :width]))
     features = with_constant(np.r_[examples.features, unlabelled][:, :width] * factors.astype(np.float32))
     given = np.c_[painted - _MARGIN * targets * wrong, anchors]
     belief = normalised(np.where(np.arange(count)[:, None] < base.n_classes, anchors, -np.inf))
-    strokes = _STROKE_WEIGHT * examples.weights * examples.count * np.where(wrong, 1, 0.5)
+    strokes = weight * examples.weights * examples.count * np.where(wrong, 1, 0.5)
     weights, fitted = np.r_[strokes, np.full(len(unlabelled), 1 / len(unlabelled))], None
-    for _ in range(2):
+    for _ in range(round(rounds)):
         fitted = fit_logistic(
-            features, np.c_[targets, belief], weights, _PENALTY * np.eye(width), given=given, start=fitted, rounds=20
+            features, np.c_[targets, belief], weights, penalty * np.eye(width), given=given, start=fitted, rounds=20
         )
         now = anchors + fitted @ features[len(wanted) :].T
         moved = (now.argmax(0) != belief.argmax(0)) & np.isin(now.argmax(0), wanted[wrong])

@@ -50,7 +50,7 @@ class Learner:
         self.whole = [sample.whole(number) for number in range(len(sample.prepared))]
         """For each image, by time, the codes of its whole box where they are held."""
         generator, total = np.random.default_rng(0), sum(np.count_nonzero(codes.valid) for codes in sample.codes)
-        features, seen = [], []
+        features: list[Array] = []
         for place, codes in zip(sample.places, sample.codes, strict=True):
             report("Describing pixels", len(features) / len(sample.codes))
             drawn = draw_valid(codes.valid, math.ceil(_UNLABELLED * np.count_nonzero(codes.valid) / total), generator)
@@ -60,8 +60,7 @@ class Learner:
                 else Planes.of(self._terms, codes)
             )
             features.append(planes.at(np.array(np.unravel_index(drawn, codes.shape))))
-            seen.append(codes.values.reshape(len(codes.values), -1)[:, drawn])
-        self._unlabelled, self._seen = np.concatenate(features), np.concatenate(seen, 1)
+        self._unlabelled = np.concatenate(features)
 
     def learn(self, marks: list[Marks], per_class: int, what: str) -> Model:
         """A model from each image's marks, of which up to `per_class` pixels a class are looked at in each."""
@@ -112,7 +111,7 @@ class Learner:
         points, numbers, areas = marks.draw(per_class)
         low, sides = np.array([part.start for part in image.box])[:, None], np.array(extent(image.box))[:, None]
         points[1:] -= low
-        usable = ((points[1:] >= 0) & (points[1:] < sides)).all(0)
+        usable = np.asarray(((points[1:] >= 0) & (points[1:] < sides)).all(0))
         small = sides.prod() <= _WHOLE_PIXELS
         tile = (
             sides

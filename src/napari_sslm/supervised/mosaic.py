@@ -31,7 +31,7 @@ def grow_from_strokes(
     labels[cells] = classes
     partition = Partition([codes], [labels], count, scale)
     for _ in range(_ROUNDS):
-        if (partition := partition.refined([painted])).count < count:
+        if (partition := partition.refined(painted)).count < count:
             return None
     grown = compact_decoder(partition, 1.5 * smoothing)
     recall = np.bincount(classes, winners(grown.scores(codes, level))[cells] == classes) / np.bincount(classes)

@@ -11,9 +11,10 @@ from napari_sslm.image import Image
 from napari_sslm.image.marks import Marks
 from napari_sslm.image.source import load
 from napari_sslm.model import Model
+from napari_sslm.options import override
 from napari_sslm.stages import empty_codebook
 
-_SHAPES = ("intensity", "shape", "coarse-shape")
+_SHAPES: tuple[str, ...] = ("intensity", "shape", "coarse-shape")
 _TEXTURES = ("texture", "coarse-texture")
 _FOR_LABELS = {"glass": False, "window": 10, "grey_levels": 64, "ranked": False}
 _REASON = "Classes are learned from the labels, on {}, at whichever scales tell them apart."
@@ -40,7 +41,7 @@ def start_codebook(
     kinds = _SHAPES if by_value or side < 4 * settings.patch_size else _SHAPES + _TEXTURES
     kinds = _SHAPES[:1] if learned and kinds == _SHAPES else kinds
     layout = "scattered" if settings.fitter == "factorise" else "auto"
-    settings = replace(settings, **(_FOR_LABELS | {"codebook": kinds, "layout": layout} | changes))
+    settings = override(settings, _FOR_LABELS | {"codebook": kinds, "layout": layout} | changes)
     reason = _REASON.format("values, local shape and texture" if "texture" in kinds else "values and local shape")
     return replace(codebook, settings=settings, reason=reason), prepared
 
@@ -50,7 +51,7 @@ def paints_fill(prepared: Prepared, marks: Marks) -> bool:
     source, image = prepared.source, prepared.image
     if image.mask is source.mask and image.fill is None:
         return False
-    (time, *where), numbers, areas = marks.draw(200)
+    (time, *where), numbers, _ = marks.draw(200)
 
     def read(array: Any, *index: Any) -> Any:
         return load(array.vindex[index] if hasattr(array, "vindex") else array[index])

@@ -20,7 +20,7 @@ def epitome_picture(codebook: Codebook) -> Array:
     """The epitome's means as float32 from 0 to 1: (N, N) for one channel, else (N, N, 3) of the first three."""
     levels = codebook.levels
     values = _epitome_of(codebook)[0].values * levels.span[:, None, None] + levels.low[:, None, None]
-    black = min(levels.low.min(), 0) if codebook.n_channels > 1 else levels.low[0]
+    black = min(levels.low.min(), 0) if len(levels.low) > 1 else levels.low[0]
     return as_picture((values - black) / ((levels.low + levels.span).max() - black))
 
 
