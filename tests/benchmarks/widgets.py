@@ -18,7 +18,7 @@ os.environ["NAPARI_CONFIG"] = ""
 
 import napari
 import numpy as np
-from gui.driving import click, open_dock, settle, stroke, wait_for
+from gui.driving import click, open_dock, settle, spin, stroke, wait_for
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
@@ -102,13 +102,14 @@ def responsiveness(dock, name):
 
 def main():
     viewer = napari.Viewer(show_welcome_screen=False)
-    head = sslm.samples.head_phantom((168, 224, 182))
-    tissue = np.pad(sslm.samples.stained_tissue().image, ((0, 512), (0, 512), (0, 0)), "symmetric")
-    canvas = open_dock(viewer, "Measurements").window().findChild(QOpenGLWidget)
-    viewer.add_image(head.image)
+    viewer.add_image(np.zeros((8, 64, 64)))
+    spin()
     for name in DOCKS:
         say(f"Opening the {name} dock", timed(partial(viewer.window.add_plugin_dock_widget, "napari-sslm", name)))
+    canvas = open_dock(viewer).window().findChild(QOpenGLWidget)
     viewer.window.remove_dock_widget("all")
+    head = sslm.samples.head_phantom((168, 224, 182))
+    tissue = np.pad(sslm.samples.stained_tissue().image, ((0, 512), (0, 512), (0, 0)), "symmetric")
     for name, image, lead in (("1024 x 1024 RGB", tissue, ()), ("1 mm head", head.image, (83,))):
         viewer.layers.clear()
         layer, dock = viewer.add_image(image), open_dock(viewer)

@@ -6,7 +6,7 @@ import napari
 
 from napari_sslm.gui.choosers import LayerChoice, is_labels
 from napari_sslm.gui.forms import SettingsForm
-from napari_sslm.gui.layers import OPACITY
+from napari_sslm.gui.layers import show_groups
 from napari_sslm.gui.recipe import Made, call
 from napari_sslm.gui.stage import StageDock
 from napari_sslm.gui.widgets import ClassCount, Form, button, explained, row
@@ -50,8 +50,8 @@ class CutsDock(StageDock):
         source = inputs.layers[0]
 
         def show(made: Made[Any]) -> None:
-            self._basis, outputs, first = basis, self.session.work(source).outputs, {"opacity": OPACITY}
-            outputs.put("cut", f"{source.name} cut", made.value.labels, made.value.image, labels=True, first=first)
+            self._basis = basis
+            show_groups(self.session.work(source).outputs, "cut", made.value.labels, made.value.image)
             self.session.keep(made)
 
         self.learn(inputs, call("cut", basis, inputs.argument, count, **changes), "cut", show)

@@ -32,11 +32,12 @@ def add_result(viewer: Any, result: "Result") -> list[Any]:
     session, given = Session.of(viewer), Made("added", result, None)
     work, made = session.work(session.source_of(result.image)), Made("result", result, given)
     work.begin(made, Request(Inputs((work.source,), given=given)))
-    session.keep(given)
-    session.publish(work, made, maps_of(result, work.outputs.layers))
+    work.take(made, maps_of(result, work.outputs.layers))
     show_result(work, probability=len(result.class_ids) > _MOST_LISTED)
     if len(result.class_ids) <= _MOST_LISTED:
         show_every_probability(work)
+    session.keep(given)
+    session.publish(work)
     return list(result_layers(work).values())
 
 
@@ -46,7 +47,7 @@ def add_regions(viewer: Any, regions: "Regions") -> list[Any]:
 
     session = Session.of(viewer)
     outputs = session.work(session.source_of(regions.image)).outputs
-    return [show_regions(outputs, regions, regions.labels), show_boundaries(outputs, regions)]
+    return [show_groups(outputs, "regions", regions.labels, regions.image), show_boundaries(outputs, regions)]
 
 
 def maps_of(result: "Result", roles: Iterable[str]) -> dict[str, Any]:
@@ -90,19 +91,20 @@ def show_labels(work: "Work", data: Any, image: "Image", classes: Sequence["Clas
     return layer
 
 
-def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
-    """Give a Labels layer the classes' colours, and their names for its tooltip.
-
-    The colormap is a cyclic one, since napari holds up the window to compile code for its first direct one.
-    """
+def _palette(own: dict[int, str]) -> CyclicLabelColormap:
+    """A cyclic colormap, since napari holds up the window to compile code for its first direct one."""
     from napari_sslm.model import default_colour
 
+    colours = [own.get(one) or default_colour(one) for one in range(1, max([MAX_CLASSES, *own]) + 1)]
+    return CyclicLabelColormap(["transparent", *colours], name=f"classes {own}")
+
+
+def colour_labels(layer: Any, classes: Sequence["Class"]) -> None:
+    """Give a Labels layer the classes' colours, and their names for its tooltip."""
     table = {"index": [one.id for one in classes], "class": [one.name for one in classes]}
     own = {one.id: one.colour for one in classes}
-    name = f"classes {own}"
-    if layer.colormap.name != name:
-        colours = [own.get(one) or default_colour(one) for one in range(1, max([MAX_CLASSES, *own]) + 1)]
-        layer.colormap = CyclicLabelColormap(["transparent", *colours], name=name)
+    if layer.colormap.name != f"classes {own}":
+        layer.colormap = _palette(own)
     present = {column: list(values) for column, values in layer.features.items()}
     if present != table and (not present or layer in DERIVED or STROKES_KEY in layer.metadata):
         layer.features = table
@@ -178,9 +180,10 @@ def show_likelihoods(
         layer.contrast_limits = layer.contrast_limits_range = (0, float(np.percentile(sample, 99) or 1))
 
 
-def show_regions(outputs: Outputs, regions: "Regions", labels: Any) -> Any:
-    name, first = f"{regions.image.name} regions", {"opacity": OPACITY}
-    return outputs.put("regions", name, np.asarray(labels), regions.image, labels=True, first=first)
+def show_groups(outputs: Outputs, role: str, labels: Any, image: "Image") -> Any:
+    """Labels that have no names, such as regions."""
+    first = {"opacity": OPACITY, "colormap": _palette({})}
+    return outputs.put(role, f"{image.name} {role}", labels, image, labels=True, first=first)
 
 
 def show_boundaries(outputs: Outputs, regions: "Regions") -> Any:

@@ -147,7 +147,7 @@ class RegionsDock(StageDock):
         assert self._regions is not None
         regions, self._labels = self._regions.value, step
         labels = regions.labels if step is None else step.run()
-        layers.show_regions(self.session.work(self._source).outputs, regions, labels)
+        layers.show_groups(self.session.work(self._source).outputs, "regions", labels, regions.image)
         count = int(labels.max())
         self.count.say(f"{count:,} region{'s' * (count != 1)}")
 

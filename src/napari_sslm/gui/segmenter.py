@@ -26,6 +26,10 @@ def is_painted(work: Work) -> bool:
     return work.strokes is not None and bool(np.any(work.strokes.data))
 
 
+def _read_by(work: Work) -> tuple[Any, ...]:
+    return (*(work.request.inputs.watched if work.request else ()), work.source, work.strokes)
+
+
 class Segmenter(QObject):
     """Runs on a dock's `Runner`. Strokes that arrive during a step that they need wait for it; others replace it."""
 
@@ -132,36 +136,45 @@ class Segmenter(QObject):
         options = {"model": start.part("model")} if start else request.options
         in_view = slice_in_view(self._session.viewer, strokes, painter.image)
 
-        def learn() -> "tuple[Adapted, Step, Array | None]":
+        def learn() -> "tuple[Adapted, Step]":
             adapted, step = painter.adapt(strokes), request.inputs.call("segment", **options, scribbles=strokes)
             for merge in work.edits.merges_among(adapted.model.class_ids):
                 adapted, step = replace(adapted, model=adapted.model.merged(merge)), step.then("merged", merge)
-            return adapted, step, adapted.decode_window(*in_view)[0] if in_view else None
+            return adapted, step
 
-        def learned(answer: "tuple[Adapted, Step, Array | None]") -> None:
+        def whole(adapted: "Adapted", step: Step) -> "Made[Result]":
+            return Made("result", adapted.segment(), step)
+
+        if in_view is None:
+            return self._finish(work, lambda: whole(*learn()), quiet=quiet)
+
+        def first() -> "tuple[Adapted, Step, Array]":
+            adapted, step = learn()
+            return adapted, step, adapted.decode_window(*in_view)[0]
+
+        def rest(answer: "tuple[Adapted, Step, Array]") -> None:
             adapted, step, plane = answer
-            if in_view and plane is not None:
-                self._preview(work, adapted, *in_view, plane)
-            if not (in_view and self._waiting):
-                self._finish(work, lambda: Made("result", adapted.segment(), step), replaceable=bool(in_view))
+            self._preview(work, adapted, *in_view, plane)
+            if not self._waiting:
+                self._finish(work, lambda: whole(adapted, step))
+                self._replaceable = self._runner.job
 
-        self._runner.start(learn, learned, reads=(*request.inputs.watched, strokes), quiet=quiet)
+        self._runner.start(first, rest, reads=_read_by(work), quiet=quiet)
 
-    def _finish(self, work: Work, make: "Callable[[], Made[Result]]", *, replaceable: bool = False) -> None:
+    def _finish(self, work: Work, make: "Callable[[], Made[Result]]", *, quiet: bool = False) -> None:
         roles = list(work.outputs.layers)
 
         def finish() -> "tuple[Made[Result], dict[str, Any]]":
             made = make()
             return made, layers.maps_of(made.value, roles)
 
-        reads = work.request.inputs.watched if work.request else (work.source,)
-        self._runner.start(finish, lambda answer: self._show(work, *answer), reads=reads)
-        self._replaceable = self._runner.job if replaceable else None
+        self._runner.start(finish, lambda answer: self._show(work, *answer), reads=_read_by(work), quiet=quiet)
 
     def _show(self, work: Work, made: "Made[Result]", maps: dict[str, Any]) -> None:
         self._previewed = None
-        self._session.publish(work, made, maps)
+        work.take(made, maps)
         layers.show_result(work)
+        self._session.publish(work)
         self.on_shown()
 
     def _preview(self, work: Work, adapted: "Adapted", time: int, window: Window, plane: Array) -> None:

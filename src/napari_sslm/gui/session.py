@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from psygnal import Signal
 
 import napari_sslm
-from napari_sslm.gui.layers import colour_labels
 from napari_sslm.gui.outputs import Outputs
 from napari_sslm.gui.recipe import Made
 from napari_sslm.gui.work import Work
 
 if TYPE_CHECKING:
     from napari_sslm.image import Image
-    from napari_sslm.result import Result
 
 _PIXEL_EVENTS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine")
 
@@ -85,11 +83,10 @@ class Session:
         side = self.latest["codebook"].value.settings.epitome_size if "codebook" in self.latest else 48
         return {"scale": (height / side,) * 2, "translate": (top, right + height / 10), "units": others[0].units[-2:]}
 
-    def publish(self, work: Work, merged: "Made[Result]", maps: dict[str, Any]) -> None:
-        """Make a result the current one, under the user's names and colours."""
-        work.merged, work.made, work.maps, self.current = merged, work.edits.dress(merged), maps, work
-        if work.strokes is not None:
-            colour_labels(work.strokes, work.classes)
+    def publish(self, work: Work) -> None:
+        """Make the result of a piece of work the current one."""
+        assert work.made is not None
+        self.current = work
         self.keep(work.made, work.made.part("model"))
 
     def keep(self, *objects: Made[Any]) -> None:

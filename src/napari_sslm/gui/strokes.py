@@ -24,8 +24,8 @@ def strokes_layer(image: "Image") -> Labels:
     sides = np.array(field.shape)
     space = [axis - (image.axes.channel == 0) for axis in image.axes.space]
     while image.lazy and math.prod(sides.tolist()) > _MOST_LAZY_PIXELS and sides[space].max() > 64:
-        sizes = (placement.spacing * field.shape / sides)[space]
-        finest = space[int(np.argmin(np.where(sides[space] > 64, sizes, np.inf)))]
+        sizes = np.where(sides[space] > 64, (placement.spacing * field.shape / sides)[space], np.inf)
+        finest = np.array(space)[sizes < 1.5 * sizes.min()]
         sides[finest] = -(-sides[finest] // 2)
     layer = Labels(
         np.zeros(sides, np.uint8),
@@ -34,7 +34,7 @@ def strokes_layer(image: "Image") -> Labels:
         metadata={**image.metadata, STROKES_KEY: True},
         **placement.coarsened(np.divide(field.shape, sides)).layer_keywords(),
     )
-    layer.brush_size = int(np.clip(max(sides[-2:]) // 100, 2, 20))
+    layer.brush_size = 3 if sides[-1] < field.shape[-1] else int(np.clip(max(sides[-2:]) // 100, 2, 20))
     return layer
 
 

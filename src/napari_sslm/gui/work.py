@@ -87,6 +87,12 @@ class Work:
         kept = request.inputs.given is None
         self.edits = self._edits_by_kind.setdefault((model.class_ids, model.names), fresh) if kept else Edits()
 
+    def take(self, merged: "Made[Result]", maps: dict[str, Any]) -> None:
+        """Take a result, under the user's names and colours."""
+        self.merged, self.made, self.maps = merged, self.edits.dress(merged), maps
+        if self.strokes is not None:
+            layers.colour_labels(self.strokes, self.classes)
+
     def lose_strokes(self) -> None:
         """What the strokes taught stays, as the classes to start from."""
         self.strokes, self.painter, self.only_painted = None, None, False
