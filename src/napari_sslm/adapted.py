@@ -24,7 +24,7 @@ from napari_sslm.threads import parallel_map, serial_blas
 _TILE_PIXELS = 700_000
 _MOST_CODED_PIXELS = 32_000_000
 _HALOS_PER_TILE = {2: 16, 3: 3}
-_CODED_TILE_PIXELS = {2: 140_000, 3: 600_000}
+_CODED_TILE_PIXELS = {2: 140_000, 3: 300_000}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -64,7 +64,7 @@ def test_truncated_and_newer_files_are_named(result, tmp_path):
     with pytest.raises(ValueError, match="newer release"):
         sslm.load(tmp_path / "newer.sslm")
     path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(ValueError, match="model.sslm is damaged"):
+    with pytest.raises(ValueError, match=r"model\.sslm is damaged"):
         sslm.load(path)
 
 

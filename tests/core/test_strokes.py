@@ -88,7 +88,7 @@ def test_strokes_on_another_scale_are_resampled_or_refused_by_name(mosaic, paint
     image, coarse = Image(mosaic.image, name="slide"), paint(mosaic.truth[::2, ::2])
     result = sslm.segment(image, scribbles=Labels(coarse, scale=(2, 2), translate=(0.5, 0.5)))
     assert (result.labels == mosaic.truth).mean() > 0.93
-    with pytest.raises(ValueError, match="'mine'.*does not lie on 'slide'"):
+    with pytest.raises(ValueError, match=r"'mine'.*does not lie on 'slide'"):
         sslm.segment(image, scribbles=Labels(paint(mosaic.truth), scale=(2, 2), name="mine"))
 
 

@@ -48,8 +48,15 @@ def _softmax(scores: Array, presence: Array, belief: Array, pull: Array, gain: n
     one, zero = np.float32(1), np.float32(0)
     for z in range(depth):
         for y in range(height):
+            there, present = presence[z, y], zero
             for x in range(width):
                 top[x], total[x] = -3e38, 0
+                present += there[x]
+            if present == 0:
+                for k in range(count):
+                    for x in range(width):
+                        out[k, z, y, x] = 0
+                continue
             for k in range(count):
                 row, own = out[k, z, y], scores[k, z, y]
                 if pull[2] == 0:
@@ -79,7 +86,6 @@ def _softmax(scores: Array, presence: Array, belief: Array, pull: Array, gain: n
                         e *= e
                     row[x] = e
                     total[x] += e
-            there = presence[z, y]
             for x in range(width):
                 total[x] = there[x] / total[x]
             for k in range(count):

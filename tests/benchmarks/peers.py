@@ -1,0 +1,118 @@
+"""What people use instead. `forest` stands in for ilastik and `dino` for Convpaint; neither is that program.
+
+`atropos` needs antspyx, and `dino` needs torch and transformers.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import feature
+from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.mixture import GaussianMixture
+
+
+def filter_bank(image):
+    """(pixels, features): smoothing, edges, Laplacian, band-pass, Hessian and structure tensor at five scales."""
+    columns = []
+    for plane in np.atleast_3d(image).transpose(2, 0, 1).astype(np.float32):
+        columns.append(plane)
+        for scale in (0.7, 1.6, 3.5, 5.0, 10.0):
+            blurred = ndi.gaussian_filter(plane, scale)
+            down, across = np.gradient(blurred)
+            yy, yx = np.gradient(down)
+            xx = np.gradient(across, axis=1)
+            tensor = feature.structure_tensor(plane, scale, mode="reflect")
+            columns += [blurred, np.hypot(down, across), yy + xx, blurred - ndi.gaussian_filter(plane, scale * 0.66)]
+            columns += [*feature.hessian_matrix_eigvals([yy, yx, xx]), *feature.structure_tensor_eigenvalues(tensor)]
+    return np.stack(columns, -1).reshape(-1, len(columns))
+
+
+def new_forest():
+    return RandomForestClassifier(100, n_jobs=-1, random_state=0)
+
+
+def classify(classifier, features, strokes):
+    painted = np.flatnonzero(strokes)
+    return classifier.fit(features[painted], strokes.flat[painted]).predict(features).reshape(strokes.shape)
+
+
+def cluster(features, count, inside):
+    means = KMeans(count, n_init=3, random_state=0).fit(features[inside.ravel()][::13])
+    return means.predict(features).reshape(inside.shape) + 1
+
+
+def forest(case):
+    features = filter_bank(case.image)
+    if case.strokes is not None:
+        return classify(new_forest(), features, case.strokes)
+    return cluster((features - features.mean(0)) / (features.std(0) + 1e-9), case.count, case.inside)
+
+
+@cache
+def _dinov2():
+    import transformers
+
+    return transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
+
+
+def dino(case):
+    import torch
+    from torch.nn.functional import interpolate
+
+    shape = case.image.shape[:2]
+    tokens = [round(side / 14) for side in shape]
+    colour = (np.atleast_3d(case.image) / 255 - np.array([0.485, 0.456, 0.406])) / np.array([0.229, 0.224, 0.225])
+    batch = torch.from_numpy(colour.transpose(2, 0, 1)[None].astype(np.float32))
+    with torch.inference_mode():
+        hidden = _dinov2()(pixel_values=interpolate(batch, [14 * n for n in tokens], mode="bilinear"))[0]
+        planes = interpolate(hidden[:, 1:].mT.reshape(1, -1, *tokens), shape, mode="bilinear")
+    features = planes[0].flatten(1).T.numpy()
+    if case.strokes is not None:
+        return classify(LogisticRegression(C=0.01, max_iter=300), features, case.strokes)
+    return cluster(features, case.count, case.inside)
+
+
+def mixture(case):
+    values = case.image[case.inside].reshape(case.inside.sum(), -1).astype(float)
+    fitted = GaussianMixture(case.count, random_state=0).fit(values[:: max(len(values) // 50_000, 1)])
+    labels = np.zeros(case.inside.shape, int)
+    labels[case.inside] = fitted.predict(values) + 1
+    return labels
+
+
+def atropos(case):
+    """N4 with two levels, then Atropos with its k-means start and a small Markov field."""
+    import ants
+
+    (box,) = ndi.find_objects(case.inside.view(np.uint8))
+    scan, mask = (
+        ants.from_numpy(one[box].astype(np.float32), spacing=case.spacing) for one in (case.image, case.inside)
+    )
+    even = ants.n4_bias_field_correction(scan, mask, convergence={"iters": [50, 50], "tol": 1e-7}, spline_param=200)
+    field = "[0.2," + "x".join(["1"] * case.image.ndim) + "]"
+    labels = np.zeros(case.inside.shape, int)
+    labels[box] = ants.atropos(even, mask, i=f"kmeans[{case.count}]", m=field, c="[5,0]")["segmentation"].numpy()
+    return labels
+
+
+def _voxels(case):
+    (box,) = ndi.find_objects(case.inside.view(np.uint8))
+    dark, bright = np.percentile(case.image[case.inside], (5, 95))
+    scan = np.where(case.inside, (case.image - dark) / (bright - dark), 0)[box].astype(np.float32)
+    return feature.multiscale_basic_features(scan, sigma_min=0.5, sigma_max=8)[case.inside[box]]
+
+
+def trained_forest(cases):
+    """A function that labels a scan by a random forest on 3-D features of the labelled `cases`."""
+    features = np.concatenate([_voxels(case)[::30] for case in cases])
+    trees = new_forest().fit(features, np.concatenate([case.truth[case.inside][::30] for case in cases]))
+
+    def label(case):
+        labels = np.zeros(case.inside.shape, int)
+        labels[case.inside] = trees.predict(_voxels(case))
+        return labels
+
+    return label
