@@ -4,8 +4,8 @@ import numpy as np
 
 from napari_sslm._types import Array
 
-_ROUNDS = 20
-_WIDEST = 0.6
+_ROUNDS = 28
+_WIDEST = 0.45
 """A class's deviation, as a share of the distance to the nearest other class."""
 _LEAST_DEVIATION = 0.012
 
