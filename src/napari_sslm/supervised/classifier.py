@@ -10,9 +10,9 @@ from napari_sslm.supervised.views import multiplied_out
 
 _FEW_STROKES = 12
 """The independent looks at a class that four short strokes give."""
-_PENALTY = 0.04
-_SPREAD_PENALTY = 0.01
-_TRUST_IN_SHARES = 0.25
+_PENALTY = 0.03
+_SPREAD_PENALTY = 0.018
+_TRUST_IN_SHARES = 0.3
 
 
 def with_constant(features: Array) -> Array:
@@ -72,7 +72,7 @@ def fit_classifier(
     penalty = _PENALTY * np.eye(known.shape[1], dtype=np.float32)
     if crowding := (0 if mosaic else min(examples.count - 2, 2) / 2):
         centred = others - others.mean(0)
-        penalty = penalty * 0.6**crowding + _SPREAD_PENALTY * crowding / len(centred) * (centred.T @ centred)
+        penalty = penalty * 0.8**crowding + _SPREAD_PENALTY * crowding / len(centred) * (centred.T @ centred)
     penalty *= max(scarcity, 2e-3)
     fitted = fit_logistic(with_constant(known), examples.targets, examples.weights, penalty, rounds=80 if whole else 25)
     if whole:

@@ -9,7 +9,7 @@ from napari_sslm.classes.partition import Partition
 from napari_sslm.codebooks.codes import Codes
 from napari_sslm.numerics.softmax import softmax, winners
 
-_SCALE = 9
+_SCALE = 11
 _ROUNDS = 4
 _LEAST_RECALL = 0.85
 
