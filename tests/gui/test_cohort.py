@@ -105,6 +105,19 @@ def test_a_trained_model_outlives_its_data_and_says_that_it_adapts(viewer):
     assert "Adapted" in open_dock(viewer).result.notes.text()
 
 
+def test_training_leaves_out_what_is_masked(viewer):
+    image, truth = bands()
+    viewer.add_image(image)
+    viewer.add_labels(truth.copy())
+    dock, mask = open_dock(viewer, "Train"), viewer.add_labels(np.uint8(1) * (image < 1000), name="mask")
+    mask.data[:, 48:] = 0
+    settle()
+    dock.pairs.mask_boxes[0].value = mask
+    click(dock.run_button)
+    assert dock.made.value.similarity.counts.sum() == pytest.approx(96 * 48)
+    assert pasted(viewer, dock)["model"].similarity.counts.sum() == pytest.approx(96 * 48)
+
+
 def test_training_from_folders(viewer, tmp_path):
     image, truth = bands()
     tifffile.imwrite(tmp_path / "a.tif", image)

@@ -7,11 +7,10 @@ import tracemalloc
 import warnings
 import zipfile
 from functools import partial
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import napari_sslm as sslm
 
@@ -106,35 +105,37 @@ def assert_refused_or_safe(path, name):
     assert np.isfinite(result.probabilities).all()
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
-@given(name=st.sampled_from(list(RECIPES)), data=st.data())
-def test_damaged_bytes(members, path, name, data):
-    content = bytearray(pack(path, members[name]).read_bytes())
-    for _ in range(data.draw(st.integers(0, 3))):
-        content[-1 - data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
-    path.write_bytes(content[: data.draw(st.none() | st.integers(0, len(content)))])
-    assert_refused_or_safe(path, name)
+@pytest.mark.parametrize("name", RECIPES)
+def test_damaged_bytes(members, path, name):
+    random, whole = Random(name), pack(path, members[name]).read_bytes()
+    for _ in range(30):
+        content = bytearray(whole)
+        for _ in range(random.randint(0, 3)):
+            content[-1 - random.randrange(random.choice([600, len(content)]))] = random.randrange(256)
+        path.write_bytes(content[: random.choice([None, None, random.randrange(len(content))])])
+        assert_refused_or_safe(path, name)
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
-@given(name=st.sampled_from(list(RECIPES)), junk=st.sampled_from([..., *JUNK]), data=st.data())
-def test_damaged_header(members, path, name, junk, data):
-    header = json.loads(members[name]["header.json"])
-    container, key = data.draw(st.sampled_from(list(slots(header))))
-    if junk is ...:
-        del container[key]
-    else:
-        container[key] = junk
-    assert_refused_or_safe(pack(path, members[name] | {"header.json": json.dumps(header)}), name)
+@pytest.mark.parametrize("name", RECIPES)
+def test_damaged_header(members, path, name):
+    random = Random(name)
+    for _ in range(80):
+        header = json.loads(members[name]["header.json"])
+        container, key = random.choice(list(slots(header)))
+        if (junk := random.choice([..., *JUNK])) is ...:
+            del container[key]
+        else:
+            container[key] = junk
+        assert_refused_or_safe(pack(path, members[name] | {"header.json": json.dumps(header)}), name)
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
-@given(name=st.sampled_from(list(RECIPES)), change=st.sampled_from(CHANGES), data=st.data())
-def test_damaged_arrays(members, path, name, change, data):
-    member = data.draw(st.sampled_from([member for member in members[name] if member.endswith(".npy")]))
-    with warnings.catch_warnings(action="ignore"):
-        changed = as_member(change(np.load(io.BytesIO(members[name][member]))))
-    assert_refused_or_safe(pack(path, members[name] | {member: changed}), name)
+@pytest.mark.parametrize("name", RECIPES)
+def test_damaged_arrays(members, path, name):
+    random = Random(name)
+    for member in 3 * [member for member in members[name] if member.endswith(".npy")]:
+        with warnings.catch_warnings(action="ignore"):
+            changed = as_member(random.choice(CHANGES)(np.load(io.BytesIO(members[name][member]))))
+        assert_refused_or_safe(pack(path, members[name] | {member: changed}), name)
 
 
 class Trap:

@@ -36,9 +36,13 @@ def _relative(table: Array, floor: float) -> Array:
 
 
 def _tissue_decoder(table: Array, scale: float, pixel: float, smoothing: float) -> Decoder:
-    """Direct neighbours attract, and the wider surround repels a little, which keeps thin sheets from eroding."""
-    table, offset = _relative(table, 5), np.zeros(table.shape[1])
+    """Direct neighbours attract, and the wider surround repels a little, which keeps thin sheets from eroding.
+
+    Tissues have heavier tails than Gaussians, so evidence stops growing at 5 nats; beyond 20 it is no tail, and counts.
+    """
+    bounded, offset = _relative(table, 5), np.zeros(table.shape[1])
+    own = bounded + _relative(table, 40) - _relative(table, 20)
     if not smoothing:
-        return Decoder((Term(table, scale),), offset)
-    terms = (Term(table, scale), Term(-0.3 * min(smoothing, 1) * table, scale + 2 * pixel))
-    return Decoder(terms, offset, (Smoothing(0.9 * smoothing, 2),), gain=0.52)
+        return Decoder((Term(own, scale),), offset)
+    terms = (Term(own, scale), Term(-0.3 * min(smoothing, 1) * bounded, scale + 2 * pixel))
+    return Decoder(terms, offset, (Smoothing(0.9 * smoothing, 2),), gain=0.478)

@@ -103,3 +103,13 @@ reading = together(
     ]
 )
 """How images are found and read: `mask`, `recursive`, and the keywords of `read_image`."""
+
+
+labels = click.option(
+    "--labels",
+    "-l",
+    required=True,
+    multiple=True,
+    type=EXISTING,
+    help="A folder with a label file named like each image; or a label file, given once for each image.",
+)

@@ -100,14 +100,7 @@ def _maps(found: "Regions", boundaries: bool, alternatives: bool) -> dict[str, "
 
 @click.command("train-regions")
 @click.argument("images", nargs=-1, required=True, type=options.EXISTING)
-@click.option(
-    "--labels",
-    "-l",
-    required=True,
-    multiple=True,
-    type=options.EXISTING,
-    help="A folder with a label file named like each image; or a label file, given once for each image.",
-)
+@options.labels
 @click.option("--out", "-o", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The weights file.")
 @click.option("--zero", type=click.Choice(ZERO_MEANINGS), help="What 0 means in the labels.  [default: auto]")
 @click.option("--from-scratch", is_flag=True, help="Do not start from the default weights; needs many images.")

@@ -18,14 +18,7 @@ def _names(_context: click.Context, _parameter: click.Parameter, pairs: tuple[st
 
 @click.command()
 @click.argument("images", nargs=-1, required=True, type=options.EXISTING)
-@click.option(
-    "--labels",
-    "-l",
-    required=True,
-    multiple=True,
-    type=options.EXISTING,
-    help="A folder with a label file named like each image; or a label file, given once for each image.",
-)
+@options.labels
 @click.option("--out", "-o", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file.")
 @click.option("--name", "names", multiple=True, callback=_names, metavar="N=NAME", help="Name a class; repeatable.")
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")

@@ -11,14 +11,16 @@ from napari_sslm.gui.widgets import Form, button, fill
 
 
 class PairChooser(QWidget):
-    """Rows of an image layer and its Labels layer."""
+    """Rows of an image layer and its Labels layer, and with `masked` an optional mask."""
 
     changed = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, masked: bool = False) -> None:
         super().__init__()
         self._session, self._form = session, Form()
         self.rows: list[tuple[LayerChoice, LayerChoice]] = []
+        self.mask_boxes: list[LayerChoice] = []
+        self._masked = masked
         self.add_button = button("Add another image", self.add, "Train on one more image with its labels.")
         fill(self, self._form, self.add_button)
         self.add()
@@ -28,6 +30,11 @@ class PairChooser(QWidget):
         """The images and the labels of the complete rows."""
         chosen = [(image.value, labels.value) for image, labels in self.rows if image.value and labels.value]
         return [image for image, _ in chosen], [labels for _, labels in chosen]
+
+    @property
+    def masks(self) -> list[Any]:
+        """The mask, or None, of each complete row."""
+        return [box.value for box, row in zip(self.mask_boxes, self.rows, strict=True) if all(one.value for one in row)]
 
     def add(self) -> None:
         used = [box.value for pair in self.rows for box in pair]
@@ -42,4 +49,7 @@ class PairChooser(QWidget):
         self.rows.append((image, labels))
         self._form.add(f"Image {len(self.rows)}", image)
         self._form.add("labels", labels)
+        if self._masked:
+            self.mask_boxes.append(LayerChoice(self._session, is_labels, "Leave out where this is 0.", none="none"))
+            self._form.add("mask", self.mask_boxes[-1])
         self.changed.emit()

@@ -47,7 +47,7 @@ class ResultPanel(QWidget):
         self.save_button.setMenu(self.save_menu)
         self.watcher = StrokeWatcher(self)
         self._view_row, self._strokes_row = Form({"Show": self.view}), Form({"Strokes": self.strokes})
-        self._why = Fold("Why this number of classes", self.evidence)
+        self._why = Fold("Evidence for each number of classes", self.evidence)
         self._actions = row(self.measure_button, self.save_button, dock.copy_button)
         self._stroke_options = row(self.only_painted, self.live)
         self.live.setFixedWidth(self.live.sizeHint().width() + 12)

@@ -65,9 +65,11 @@ def _plausible(model: Model) -> bool:
     decoder, parts, size = model.decoder, model.codebook.parts, model.codebook.pixel_size
     lengths = [*size.spacing[-size.ndim :], *(part.reach for part in parts), *(term.scale for term in decoder.terms)]
     lengths += [length for step in decoder.smoothing for length in (step.scale, step.grain)]
+    weights = [decoder.gain, *(step.weight for step in decoder.smoothing), *(term.floor for term in decoder.terms)]
     return (
         all(0 <= length <= _LONGEST * size.finest for length in lengths)
         and min(size.spacing) * _LONGEST**3 >= size.finest
-        and all(abs(weight) <= _HEAVIEST for weight in (decoder.gain, *(step.weight for step in decoder.smoothing)))
+        and all(abs(weight) <= _HEAVIEST for weight in weights)
+        and model.codebook.levels.core.dtype.kind == "f"
         and all(part.filters.offsets.dtype.kind == "i" for part in parts if isinstance(part, Patches))
     )

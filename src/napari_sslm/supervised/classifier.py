@@ -47,9 +47,8 @@ def relevance(views: list[Term], examples: Examples, gains: Array) -> Array:
     return 1 - error / (1 - 1 / examples.count)
 
 
-def _emphasis(views: list[Term], examples: Examples, gains: Array, pixel: float, scarcity: float) -> Array:
+def _emphasis(views: list[Term], examples: Examples, useful: Array, pixel: float, scarcity: float) -> Array:
     """How much each view counts. The scarcer the labels, the more is left to the views that predict them best."""
-    useful = relevance(views, examples, gains)
     emphasis = np.exp(1.5 * min(scarcity, 1) * (useful - useful.max()) / max(useful.max(), 0.1))
     if scarcity > 0.1 and not examples.in_areas:  # where classes interleave, wide views only memorise the strokes
         emphasis /= 1 + (np.array([view.scale for view in views]) / pixel / (0.6 * examples.gap + 1)) ** 4
@@ -66,7 +65,8 @@ def fit_classifier(
     minor ones, so part of the penalty falls on the scores' spread over the image rather than on the coefficients.
     """
     scarcity, gains = min(_FEW_STROKES / examples.independent, 2), view_gains(views, unlabelled)
-    emphasis = _emphasis(views, examples, gains, pixel, scarcity)
+    useful = relevance(views, examples, gains)
+    emphasis = _emphasis(views, examples, useful, pixel, scarcity)
     factors, kept = per_column(views, gains * emphasis).astype(np.float32), per_column(views, emphasis > 0.1)
     known, others = ((features * factors)[:, kept] for features in (examples.features, unlabelled))
     penalty = _PENALTY * np.eye(known.shape[1], dtype=np.float32)
@@ -82,4 +82,5 @@ def fit_classifier(
     coefficients = np.zeros((len(factors), examples.count), np.float32)
     coefficients[kept] = fitted[:, :-1].T * factors[kept, None]
     terms = multiplied_out(views, coefficients)
-    return Decoder(tuple(term for term in terms if term.table.any()) or terms, fitted[:, -1].astype(float))
+    gain = 1 + 30 * max(float(useful.max()) - 0.88, 0)  # the penalty leaves doubt even where no stroke is ever missed
+    return Decoder(tuple(term for term in terms if term.table.any()) or terms, fitted[:, -1].astype(float), gain=gain)
