@@ -39,6 +39,8 @@ def fit_clusters(similarity: Similarity, count: int | None, settings: Settings, 
         return _fit(similarity, sample, count, scale, settings, rng)
     if (key := ("glass", scale, similarity.settings)) not in sample.memo:
         pieces, counts = glass.split(sample.codes)
+        if not pieces:
+            return _fit(similarity, sample, count, scale, settings, rng)
         tissue = Sample(sample.prepared, [], pieces)
         sample.memo[key] = similarity_of(similarity.codebook, tissue, similarity.settings, 0), tissue, counts
     within, tissue, counts = sample.memo[key]

@@ -20,7 +20,7 @@ from napari_sslm.progress import report
 from napari_sslm.sample import Place, Sample
 from napari_sslm.similarity.learning import similarity_of
 from napari_sslm.supervised.classifier import fit_classifier
-from napari_sslm.supervised.correction import correct
+from napari_sslm.supervised.correction import correct, widened
 from napari_sslm.supervised.examples import Examples
 from napari_sslm.supervised.mosaic import grow_from_strokes
 from napari_sslm.supervised.views import Planes, views_of
@@ -40,12 +40,7 @@ class Learner:
         self.codebook, self.sample, self.base, self._keep = codebook, sample, base, keep
         self.similarity = similarity_of(codebook, sample, codebook.settings, rng)
         self._views = views_of(self.similarity, sample)
-        old = (
-            [replace(t, table=np.pad(t.table, ((0, codebook.size - len(t.table)), (0, 0)))) for t in base.decoder.terms]
-            if base
-            else []
-        )
-        self._terms = self._views + old
+        self._terms = self._views + list(widened(base.decoder, codebook.size, 0).terms if base else ())
         self._planes: dict[Any, Planes] = {}
         self.whole = [sample.whole(number) for number in range(len(sample.prepared))]
         """For each image, by time, the codes of its whole box where they are held."""
@@ -54,11 +49,8 @@ class Learner:
         for place, codes in zip(sample.places, sample.codes, strict=True):
             report("Describing pixels", len(features) / len(sample.codes))
             drawn = draw_valid(codes.valid, math.ceil(_UNLABELLED * np.count_nonzero(codes.valid) / total), generator)
-            planes = (
-                self._planes_of(place, codes)
-                if place.time in self.whole[place.image]
-                else Planes.of(self._terms, codes)
-            )
+            held = place.time in self.whole[place.image]
+            planes = self._planes_of(place, codes) if held else Planes.of(self._terms, codes)
             features.append(planes.at(np.array(np.unravel_index(drawn, codes.shape))))
         self._unlabelled = np.concatenate(features)
 
@@ -113,11 +105,8 @@ class Learner:
         points[1:] -= low
         usable = np.asarray(((points[1:] >= 0) & (points[1:] < sides)).all(0))
         small = sides.prod() <= _WHOLE_PIXELS
-        tile = (
-            sides
-            if small
-            else np.array(tile_shape(extent(image.box), image.spacing, _TILE_PIXELS[image.ndim]))[:, None]
-        )
+        tile = np.array(tile_shape(extent(image.box), image.spacing, _TILE_PIXELS[image.ndim]))[:, None]
+        tile = sides if small else tile
         homes = np.r_[points[:1], points[1:] // tile]
         features = np.zeros((len(numbers), self._unlabelled.shape[1]), np.float32)
         visited = np.unique(homes[:, usable], axis=1).T if image.n_times > 1 or not small else homes.T[usable][:1]
