@@ -107,7 +107,7 @@ def test_logistic_regression_agrees_with_scikit_learn():
 
     classes = np.arange(300) % 3
     features = noise(300, 4) + np.eye(4, dtype=np.float32)[classes]
-    expected = LogisticRegression(C=1 / (300 * 0.05), tol=1e-8).fit(features, classes)
+    expected = LogisticRegression(tol=1e-8).fit(features, classes)
     with_one = np.c_[features, np.ones(300, np.float32)]
-    found = fit_logistic(with_one, np.eye(3)[classes].T, np.full(300, 1 / 300), 0.05 * np.eye(4), rounds=60)
+    found = fit_logistic(with_one, np.eye(3)[classes].T, np.full(300, 1 / 300), np.eye(4) / 300, rounds=150)
     np.testing.assert_allclose(found[:, :-1], expected.coef_, atol=2e-3)

@@ -58,6 +58,7 @@ def decoded(monkeypatch):
     return windows
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # in napari-ome-zarr
 def test_napari_ome_zarr_opens_the_export_in_place(slide, tmp_path):
     paths = [tmp_path / "a_labels.ome.zarr", tmp_path / "a_probabilities.ome.zarr"]
     sslm.save_result(lazy(slide), paths[0], probabilities=paths[1])

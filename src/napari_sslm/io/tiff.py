@@ -1,7 +1,6 @@
 """Reading TIFF in all its kinds: plain, OME, ImageJ and pyramidal slides."""
 
 import re
-import weakref
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -76,12 +75,9 @@ def _pixels(path: Path, series: Any, level: int) -> Any:
         return Mapped(lambda: np.memmap(path, dtype, "r", offset, shape))
     if not one.keyframe.is_tiled and one.nbytes <= 8 * _MOST_BYTES_READ_AT_ONCE:  # each window would unpack whole rows
         return native(one.asarray())
-    import zarr
+    from napari_sslm.io.tiff_store import open_level
 
-    store = series.aszarr(level=level)
-    array = zarr.open_array(store, mode="r")
-    weakref.finalize(array, store.close)
-    return array
+    return open_level(series, level)
 
 
 def _position(ome: Any, axis: str, unit: str | None) -> float:
