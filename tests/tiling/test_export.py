@@ -62,9 +62,10 @@ def decoded(monkeypatch):
 def test_napari_ome_zarr_opens_the_export_in_place(slide, tmp_path):
     paths = [tmp_path / "a_labels.ome.zarr", tmp_path / "a_probabilities.ome.zarr"]
     sslm.save_result(lazy(slide), paths[0], probabilities=paths[1])
-    (_, labels), (probabilities,) = (napari_get_reader(str(path))(str(path)) for path in paths)
-    assert (labels[2], probabilities[1]["channel_axis"]) == ("labels", 0)
-    assert labels[1]["scale"] == probabilities[1]["scale"] == [0.5, 0.25]
+    (_, labels), maps = (napari_get_reader(str(path))(str(path)) for path in paths)
+    assert labels[2] == "labels"
+    assert len(maps) == 2 or maps[0][1]["channel_axis"] == 0  # its releases differ in who splits the channels
+    assert list(labels[1]["scale"]) == list(maps[0][1]["scale"]) == [0.5, 0.25]
     assert labels[1]["properties"]["name"] == ["class 1", "bright"]
     np.testing.assert_array_equal(labels[0][2], slide[2].labels[::4, ::4])
     assert_saved(paths[1], slide[2].probabilities)

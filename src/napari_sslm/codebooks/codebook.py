@@ -26,6 +26,7 @@ from napari_sslm.settings import Settings
 from napari_sslm.threads import parallel_map, serial_blas
 
 _TILE_PIXELS = 2_000_000
+_HALOS_PER_TILE = 6
 _COARSEST_CODE_LEVEL = 2
 
 
@@ -105,7 +106,8 @@ class Codebook:
         values = np.full((len(self.parts), *extent(window)), self.size, np.uint16)
         halo, cell = [math.ceil(self.reach / step) for step in image.spacing], self.alignment(grid)
         inside = overlap(window, image.box)
-        cut = tiles(inside, tile_shape(extent(inside), image.spacing, _TILE_PIXELS), cell) if inside else []
+        pixels = max(_TILE_PIXELS, math.prod(_HALOS_PER_TILE * max(side, 1) for side in halo[-image.ndim :]))
+        cut = tiles(inside, tile_shape(extent(inside), image.spacing, pixels), cell) if inside else []
         cut = [tile for tile in cut if wanted is None or wanted[tile].any()]
 
         def work(number: int) -> None:

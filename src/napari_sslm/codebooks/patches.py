@@ -20,12 +20,12 @@ from napari_sslm.codebooks.protocol import (
 from napari_sslm.image import Frame
 from napari_sslm.numerics.blur import blur
 from napari_sslm.numerics.kmeans import nearest
-from napari_sslm.numerics.pyramid import block_mean, repeat
+from napari_sslm.numerics.pyramid import block_mean, coarse_shape, repeat
 from napari_sslm.progress import checkpoint
 
 _COMPONENTS = 16
 _MOST_CHANNELS = 3
-_BAND_PIXELS = 4096
+_BAND_PIXELS = 8192
 _ENERGY_BLUR = 0.7
 _ENERGY_FLOOR = 0.01
 
@@ -76,21 +76,29 @@ class PatchFilters:
         weights = principal_axes(samples, _COMPONENTS, 0.5)
         return replace(draft, weights=weights, means=weights @ samples.mean(1))
 
-    def respond(self, frame: Frame) -> Array:
-        """Each component at each cell: float32 (D, Z, Y, X)."""
+    def respond(self, frame: Frame, energy_cell: tuple[int, ...] | None = None) -> Array:
+        """Each component at each cell: float32 (D, Z, Y, X). The work goes in bands that stay in the cache.
+
+        With `energy_cell`, all but the first are squared, and all are averaged over such cells.
+        """
         padded, shifts = self._padded(frame), self.offsets - self.offsets.min(0)
-        depth, height, width = np.array(padded.shape[1:]) - shifts.max(0)
-        out = np.empty((len(self.weights), depth, height * width), np.float32)
-        band = max(1, _BAND_PIXELS // width)
+        depth, height, width = shape = (np.array(padded.shape[1:]) - shifts.max(0)).tolist()
+        deep, high, _ = cell = energy_cell or (1, 1, 1)
+        out = np.empty((len(self.weights), *coarse_shape(shape, cell)), np.float32)
+        band = max(1, _BAND_PIXELS // (width * deep * high)) * high
         view = np.lib.stride_tricks.sliding_window_view(padded, tuple(shifts.max(0) + 1), (1, 2, 3))
         view = np.moveaxis(view, (4, 5, 6), (0, 1, 2))
-        for z in range(depth):
+        for z in range(0, depth, deep):
             checkpoint()
             for y in range(0, height, band):
-                patches = view[shifts[:, 0], shifts[:, 1], shifts[:, 2], :, z, y : y + band]
-                columns = patches.reshape(self.weights.shape[1], -1)
-                np.subtract(self.weights @ columns, self.means[:, None], out=out[:, z, y * width : (y + band) * width])
-        return out.reshape(len(out), depth, height, width)
+                patches = view[shifts[:, 0], shifts[:, 1], shifts[:, 2], :, z : z + deep, y : y + band]
+                found = self.weights @ patches.reshape(self.weights.shape[1], -1)
+                found = np.subtract(found, self.means[:, None], out=found).reshape(-1, *patches.shape[2:])
+                if energy_cell:
+                    np.square(found[1:], out=found[1:])
+                    found = block_mean(found, cell)
+                out[:, z // deep, y // high : (y + band) // high] = found[:, 0]
+        return out
 
     def pictures(self, components: Array) -> Array:
         """The middle plane of the patches that have these (n, D) components: (n, height, width, C)."""
@@ -181,11 +189,10 @@ class Patches:
         return repeat(nearest(features, self.centres), self.cell, frame.shape)
 
     def _describe(self, frame: Frame) -> Array:
-        planes = self.filters.respond(frame)
+        planes = self.filters.respond(frame, self.energy_cell)
         if self.energy_cell is None:
             return planes
-        np.square(planes[1:], out=planes[1:])
-        planes = blur(block_mean(planes, self.energy_cell), [_ENERGY_BLUR * (size > 1) for size in self.energy_cell])
+        planes = blur(planes, [_ENERGY_BLUR * (size > 1) for size in self.energy_cell])
         planes[0] *= 0.5
         planes[1:] += _ENERGY_FLOOR
         np.log(planes[1:], out=planes[1:])

@@ -86,6 +86,10 @@ class Shapes:
         mixed = (self.mixing @ clipped(frame.values).reshape(len(frame.values), -1)).reshape(-1, *frame.shape)
         mixed, steps = block_mean(mixed, self.cell), np.multiply(frame.spacing, self.cell)
         steps = steps / steps[-frame.ndim :].min()
-        fine = blur(mixed, _SCALES[0] / steps)
-        coarse = blur(fine[0], np.sqrt(_SCALES[1] ** 2 - _SCALES[0] ** 2) / steps)
-        return np.concatenate([fine, slope_and_curvatures(fine[0], steps), slope_and_curvatures(coarse, steps)])
+        out = np.empty((len(mixed) + 6, *mixed.shape[1:]), np.float32)
+        for plane, fine in zip(mixed, out, strict=False):
+            fine[:] = blur(plane, _SCALES[0] / steps)
+        del mixed
+        out[-6:-3] = slope_and_curvatures(out[0], steps)
+        out[-3:] = slope_and_curvatures(blur(out[0], np.sqrt(_SCALES[1] ** 2 - _SCALES[0] ** 2) / steps), steps)
+        return out

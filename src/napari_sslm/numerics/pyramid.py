@@ -24,6 +24,8 @@ def block_sum(planes: Array, cell: Sequence[int]) -> Array:
 
 def block_mean(planes: Array, cell: Sequence[int]) -> Array:
     """Means of (D, Z, Y, X) over cells."""
+    if max(cell) == 1:
+        return np.asarray(planes, np.float32)
     z, y, x = (
         np.minimum(side - np.arange(0, side, size), size).astype(np.float32)
         for side, size in zip(planes.shape[1:], cell, strict=True)
