@@ -66,7 +66,7 @@ def test_napari_ome_zarr_opens_the_export_in_place(slide, tmp_path):
     assert labels[2] == "labels"
     assert len(maps) == 2 or maps[0][1]["channel_axis"] == 0  # its releases differ in who splits the channels
     assert list(labels[1]["scale"]) == list(maps[0][1]["scale"]) == [0.5, 0.25]
-    assert labels[1]["properties"]["name"] == ["class 1", "bright"]
+    assert list(labels[1].get("properties", labels[1].get("features"))["name"]) == ["class 1", "bright"]
     np.testing.assert_array_equal(labels[0][2], slide[2].labels[::4, ::4])
     assert_saved(paths[1], slide[2].probabilities)
     assert sorted(tmp_path.iterdir()) == paths

@@ -73,7 +73,7 @@ def _fit(
         partition = ladder.partition(count or best_count(evidence := ladder.evidence()))
         decoder = compact_decoder(partition, settings.smoothing)
         if evidence is not None:  # the number itself may be wrong
-            decoder = replace(decoder, gain=0.65 * decoder.gain)
+            decoder = replace(decoder, gain=0.85 * decoder.gain)
     else:
         assert count is not None
         embedding = np.zeros((similarity.codebook.size, min(count - 1, len(values))), np.float32)
