@@ -103,8 +103,8 @@ contributions:
     - command: napari-sslm.read
       accepts_directories: true
       filename_patterns:
-        ["*.nii", "*.nii.gz", "*.hdr", "*.img", "*.mgh", "*.mgz", "*.dcm", "*.ima", "*.svs",
-         "*.NII", "*.NII.GZ", "*.HDR", "*.IMG", "*.MGH", "*.MGZ", "*.DCM", "*.IMA", "*.SVS"]
+        ["*.nii", "*.nii.gz", "*.hdr", "*.img", "*.mgh", "*.mgz", "*.dcm", "*.ima", "*.svs", "*.tif", "*.tiff", "*.lsm",
+         "*.NII", "*.NII.GZ", "*.HDR", "*.IMG", "*.MGH", "*.MGZ", "*.DCM", "*.IMA", "*.SVS", "*.TIF", "*.TIFF", "*.LSM"]
   writers:
     - command: napari-sslm.write_image
       display_name: NIfTI, OME-TIFF or OME-Zarr

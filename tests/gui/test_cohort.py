@@ -112,10 +112,35 @@ def test_training_leaves_out_what_is_masked(viewer):
     dock, mask = open_dock(viewer, "Train"), viewer.add_labels(np.uint8(1) * (image < 1000), name="mask")
     mask.data[:, 48:] = 0
     settle()
-    dock.pairs.mask_boxes[0].value = mask
+    dock.pairs.rows[0].chooser.mask_layer.value = mask
     click(dock.run_button)
     assert dock.made.value.similarity.counts.sum() == pytest.approx(96 * 48)
     assert pasted(viewer, dock)["model"].similarity.counts.sum() == pytest.approx(96 * 48)
+
+
+def test_training_takes_layers_as_channels(viewer):
+    for seed in range(2):
+        first, truth = bands(levels=(40, 200, 200), rng=seed)
+        viewer.add_image(np.stack([first, bands(levels=(40, 40, 200), rng=seed + 2)[0]]), channel_axis=0)
+        viewer.add_labels(truth.copy())
+    dock = open_dock(viewer, "Train")
+    click(dock.pairs.rows[0].chooser.add_button)
+    click(dock.pairs.add_button)
+    click(dock.pairs.rows[1].chooser.add_button)
+    assert dock.pairs.layers == list(viewer.layers)
+    click(dock.run_button)
+    for model in (dock.made.value, pasted(viewer, dock)["model"]):
+        assert (model.segment(list(viewer.layers[3:5])).labels == truth).mean() > 0.98
+
+
+def test_training_starts_from_what_the_segment_dock_was_given(viewer):
+    image, truth = bands()
+    viewer.add_image(image)
+    segment = open_dock(viewer)
+    segment.inputs.mask_layer.value = mask = viewer.add_labels(np.ones_like(truth))
+    click(segment.run_button)
+    click(segment.result.paint_button)
+    assert open_dock(viewer, "Train").pairs.layers == [viewer.layers[0], mask, segment.work.strokes]
 
 
 def test_training_from_folders(viewer, tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from gui.driving import bands, click, open_dock, run, settle
 from npe2 import PluginManifest
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QLabel, QPushButton
@@ -64,3 +65,25 @@ def test_every_dock_unfolded_fits_350_pixels_explains_its_controls_and_shows_nam
             assert not control.isVisible() or control.toolTip() or isinstance(control.parent(), Fold), (name, control)
         for label in dock.findChildren(QLabel):
             assert "<b>" not in label.text() or label.textFormat().name == "PlainText"
+
+
+def test_a_tiff_opens_with_its_axes_and_pixel_size(viewer, tmp_path):
+    image, path = np.stack([[bands(48, rng=z)[0]] * 2 for z in range(5)]), tmp_path / "cells.TIF"
+    notes = {"axes": "ZCYX", "unit": "um", "spacing": 2.0}
+    tifffile.imwrite(path, image, imagej=True, resolution=(4, 4), metadata=notes)
+    viewer.open(path, plugin="napari-sslm")
+    table = sslm.measure(run(viewer, 3).made.value)
+    assert set(table["unit"]) == {"um^3"}
+    assert sum(table["volume"]) == pytest.approx(5 * 48 * 48 * 2 * 0.25**2)
+
+
+def test_files_opened_as_a_stack_give_one_layer(viewer, tmp_path):
+    paths = [tmp_path / f"{z}.tif" for z in range(3)]
+    for z, path in enumerate(paths):
+        tifffile.imwrite(path, np.full((8, 9), z, np.uint8), imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    (layer,) = viewer.open(paths, stack=True, plugin="napari-sslm")
+    assert layer.data[:, 0, 0].tolist() == [0, 1, 2]
+    assert layer.scale.tolist() == [1, 0.25, 0.25]
+    tifffile.imwrite(paths[2], np.zeros((8, 8), np.uint8))
+    with pytest.raises(ValueError, match=r"\(8, 8\).*\(8, 9\)"):
+        viewer.open(paths, stack=True, plugin="napari-sslm")

@@ -64,10 +64,10 @@ class InputChooser(QWidget):
     changed = Signal()
     image_changed = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, image: LayerChoice | None = None) -> None:
         super().__init__()
         self._session = session
-        self.image = ImageChoice(session)
+        self.image = ImageChoice(session) if image is None else image
         self.add_button = button("+", self.add_channel, "Add another layer as a further channel, such as FLAIR to T1.")
         self.add_button.setFixedWidth(26)
         self.channels: list[LayerChoice] = []
@@ -102,7 +102,9 @@ class InputChooser(QWidget):
     def add_channel(self) -> None:
         inputs = self.inputs
         box = LayerChoice(self._session, is_image, "A further channel. The order matters to a model.", none="remove")
-        unused = [one for one in self._session.viewer.layers if is_image(one) and inputs and one not in inputs.layers]
+        stack = list(self._session.viewer.layers)
+        own = stack.index(self.image.value)
+        unused = [one for one in stack[own:] + stack[:own] if is_image(one) and inputs and one not in inputs.layers]
         if not unused:
             return
         box.value = unused[0]

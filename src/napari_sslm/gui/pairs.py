@@ -5,51 +5,71 @@ from typing import Any
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
-from napari_sslm.gui.choosers import LayerChoice, is_image, is_labels
+from napari_sslm.gui.choosers import InputChooser, LayerChoice, is_image, is_labels
+from napari_sslm.gui.outputs import DERIVED
+from napari_sslm.gui.recipe import Inputs
 from napari_sslm.gui.session import Session
-from napari_sslm.gui.widgets import Form, button, fill
+from napari_sslm.gui.widgets import Form, button, column, fill, heading
+
+
+class Pair(QWidget):
+    """An image, with its channels, axes and mask, and its labels. It starts on layers that are not `used`."""
+
+    def __init__(self, session: Session, number: int, used: list[Any]) -> None:
+        super().__init__()
+        self._session, self._used = session, used
+        image = LayerChoice(session, is_image, "An image to learn from.", none="none" if number > 1 else "")
+        self.chooser = InputChooser(session, image)
+        self.labels = LayerChoice(session, is_labels, "Its whole or partial labels, with 0 where nothing is known.")
+        self.labels.setPlaceholderText("no labels")
+        fill(self, *[heading(f"Image {number}")] * (number > 1), self.chooser, Form({"Labels": self.labels}))
+        if images := self._free(is_image):
+            self.chooser.image.value = images[0]
+        self._suggest_labels()
+        self.chooser.image_changed.connect(self._suggest_labels)
+
+    def _free(self, accepts: Any) -> list[Any]:
+        return [layer for layer in self._session.viewer.layers if accepts(layer) and layer not in self._used]
+
+    def _suggest_labels(self) -> None:
+        """The image's own strokes, or else the first labels that are neither a result nor its mask."""
+        work, mask = self._session.works.get(self.chooser.image.value), self.chooser.mask_layer.value
+        others = self._free(lambda layer: is_labels(layer) and layer not in DERIVED and layer is not mask)
+        self.labels.refresh()
+        if found := [work.strokes] if work and work.strokes in self._session.viewer.layers else others:
+            self.labels.value = found[0]
 
 
 class PairChooser(QWidget):
-    """Rows of an image layer and its Labels layer, and with `masked` an optional mask."""
+    """One or more of `Pair`."""
 
     changed = Signal()
 
-    def __init__(self, session: Session, *, masked: bool = False) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self._form = session, Form()
-        self.rows: list[tuple[LayerChoice, LayerChoice]] = []
-        self.mask_boxes: list[LayerChoice] = []
-        self._masked = masked
+        self._session, self._stack = session, column()
+        self.rows: list[Pair] = []
         self.add_button = button("Add another image", self.add, "Train on one more image with its labels.")
-        fill(self, self._form, self.add_button)
+        fill(self, self._stack, self.add_button)
         self.add()
 
     @property
     def pairs(self) -> tuple[list[Any], list[Any]]:
-        """The images and the labels of the complete rows."""
-        chosen = [(image.value, labels.value) for image, labels in self.rows if image.value and labels.value]
-        return [image for image, _ in chosen], [labels for _, labels in chosen]
+        """The images and the labels of the complete rows, as arguments of a call."""
+        return [inputs.argument for inputs, _ in self._complete], [labels for _, labels in self._complete]
 
     @property
-    def masks(self) -> list[Any]:
-        """The mask, or None, of each complete row."""
-        return [box.value for box, row in zip(self.mask_boxes, self.rows, strict=True) if all(one.value for one in row)]
+    def layers(self) -> list[Any]:
+        """Every layer that is read."""
+        return [layer for inputs, labels in self._complete for layer in (*inputs.watched, labels)]
+
+    @property
+    def _complete(self) -> list[tuple[Inputs, Any]]:
+        return [(inputs, one.labels.value) for one in self.rows if (inputs := one.chooser.inputs) and one.labels.value]
 
     def add(self) -> None:
-        used = [box.value for pair in self.rows for box in pair]
-        image = LayerChoice(self._session, is_image, "An image to learn from.", none="none" if self.rows else "")
-        labels = LayerChoice(self._session, is_labels, "Its whole or partial labels, with 0 where nothing is known.")
-        layers = [layer for layer in self._session.viewer.layers if layer not in used]
-        for box, accepts in ((image, is_image), (labels, is_labels)):
-            if unused := list(filter(accepts, layers)):
-                box.value = unused[0]
-            box.currentIndexChanged.connect(lambda _: self.changed.emit())
-        labels.setPlaceholderText("no labels")
-        self.rows.append((image, labels))
-        self._form.add(f"Image {len(self.rows)}", image)
-        self._form.add("labels", labels)
-        if self._masked:
-            self.mask_boxes.append(LayerChoice(self._session, is_labels, "Leave out where this is 0.", none="none"))
-            self._form.add("mask", self.mask_boxes[-1])
+        self.rows.append(pair := Pair(self._session, len(self.rows) + 1, self.layers))
+        for signal in (pair.chooser.changed, pair.labels.currentIndexChanged):
+            signal.connect(lambda *_: self.changed.emit())
+        self._stack.layout().addWidget(pair)
         self.changed.emit()

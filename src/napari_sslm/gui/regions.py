@@ -100,9 +100,8 @@ class RegionsDock(StageDock):
         self._show(Step("labels", None, owner=chosen) if number else None)
 
     def train(self) -> None:
-        images, labels = self.pairs.pairs
-        step = call("train_regions", images, labels, zero=None if self.zero.value == "auto" else self.zero.value)
-        self._take_weights(f"trained {len(self.session.region_weights) + 1}", step, [*images, *labels])
+        step = call("train_regions", *self.pairs.pairs, zero=None if self.zero.value == "auto" else self.zero.value)
+        self._take_weights(f"trained {len(self.session.region_weights) + 1}", step, self.pairs.layers)
 
     def open_weights(self, path: str) -> None:
         self._take_weights(Path(path).name, call("load_region_weights", str(path)), [])

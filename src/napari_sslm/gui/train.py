@@ -19,11 +19,14 @@ class TrainDock(Dock):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(viewer, "Train", "Learn the classes of the labels.")
         self.origin = Choice({"Layers": "layers", "Folders": "folders"}, "Where the labelled images are.")
-        self.pairs, self.preset = PairChooser(self.session, masked=True), preset_choice()
+        self.pairs, self.preset = PairChooser(self.session), preset_choice()
         self.images = FolderChoice("folder", "A folder of images.")
         self.labels = FolderChoice("folder", "A folder with labels named like each image; it may be the same one.")
         self.masks = FolderChoice("optional", "One mask file, or a folder with a mask named like each image.")
-        self._folders = Form({"Images": self.images, "Labels": self.labels, "Masks": self.masks})
+        self.channels = FolderChoice("optional", "A folder with a further channel named like each image.")
+        self._folders = Form(
+            {"Images": self.images, "Labels": self.labels, "Masks": self.masks, "Channel 2": self.channels}
+        )
         self._model: Made[Any] | None = None
         self.save_button = button("Save model\N{HORIZONTAL ELLIPSIS}", self.save, "Write the model to a file.")
         apply = button("Apply to an image", lambda: self.open_dock("Segment"), "Open the Segment dock.")
@@ -42,14 +45,14 @@ class TrainDock(Dock):
     def step(self) -> Step | None:
         options = preset_options(self.preset.value)
         if self.origin.value == "layers":
-            masks = {"masks": self.pairs.masks} if any(self.pairs.masks) else {}
-            return call("train", *self.pairs.pairs, **masks, **options) if self.pairs.pairs[0] else None
+            return call("train", *self.pairs.pairs, **options) if self.pairs.pairs[0] else None
         if not (self.images.value and self.labels.value):
             return None
-        return call("train_files", self.images.value, self.labels.value, mask=self.masks.value, **options)
+        more = {"mask": self.masks.value, "channels": self.channels.value and [self.channels.value]}
+        return call("train_files", self.images.value, self.labels.value, **more, **options)
 
     def run(self) -> None:
-        step, (images, labels) = self.step, self.pairs.pairs
+        step = self.step
         assert step is not None
 
         def trained(made: Made[Any]) -> None:
@@ -58,7 +61,7 @@ class TrainDock(Dock):
             self.say(f"Learned {len(made.value.classes)} classes. The other docks list them as {name!r}.")
 
         self.say("")
-        reads = [*images, *labels, *filter(None, self.pairs.masks)] if self.origin.value == "layers" else []
+        reads = self.pairs.layers if self.origin.value == "layers" else []
         self.runner.start(lambda: step.make("model"), trained, reads=reads)
 
     def refresh(self) -> None:

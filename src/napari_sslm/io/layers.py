@@ -34,8 +34,30 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 
 def read_layers(path: str | list[str]) -> list[LayerData]:
-    """A placed layer for each image. Whole numbers in a file named like ``*_labels`` or ``*_mask`` open as labels."""
-    return [_layer(one) for one in find_images(path)]
+    """A placed layer for each image, or one for a list, which is how napari asks for a stack.
+
+    Whole numbers in a file named like ``*_labels`` or ``*_mask`` open as labels.
+    """
+    found = [_layer(one) for one in find_images(path)]
+    return found if isinstance(path, str) or len(found) == 1 else [_stacked(found)]
+
+
+def _stacked(found: list[LayerData]) -> LayerData:
+    (first, keywords, kind), arrays = found[0], [data for data, _, _ in found]
+    for data, own, _ in found:
+        if own["multiscale"]:
+            raise ValueError(f"{own['name']} is a pyramid, which cannot be stacked; open the files one by one")
+        if data.shape != first.shape:
+            raise ValueError(f"{own['name']} has shape {data.shape}, but {keywords['name']} has shape {first.shape}")
+    placement = _placement(first.ndim - keywords.get("rgb", False), keywords).with_axis(0)
+    return np.stack(arrays), keywords | placement.layer_keywords() | {"metadata": {}}, kind
+
+
+def _placement(ndim: int, attributes: Mapping[str, Any]) -> Placement:
+    plain = Placement.plain(ndim).layer_keywords()
+    given = {key: plain[key] if attributes.get(key) is None else attributes[key] for key in plain}
+    given["affine"] = SimpleNamespace(affine_matrix=getattr(given["affine"], "affine_matrix", given["affine"]))
+    return Placement.of_layer(SimpleNamespace(ndim=ndim, **given))
 
 
 def _layer(path: Path) -> LayerData:
@@ -65,11 +87,7 @@ def write_layer(path: str, data: Any, attributes: Mapping[str, Any]) -> list[str
 
         levels = [in_chunks(levels[0], "4 MiB")]
     rgb = bool(attributes.get("rgb"))
-    ndim = levels[0].ndim - rgb
-    plain = Placement.plain(ndim).layer_keywords()
-    given = {key: plain[key] if attributes.get(key) is None else attributes[key] for key in plain}
-    given["affine"] = SimpleNamespace(affine_matrix=getattr(given["affine"], "affine_matrix", given["affine"]))
-    placement = Placement.of_layer(SimpleNamespace(ndim=ndim, **given))
+    placement = _placement(levels[0].ndim - rgb, attributes)
     placement = replace(placement, axis_labels=tuple("c" if one == "class" else one for one in placement.axis_labels))
     metadata = _grid_under(levels[0].shape, placement) | dict(attributes.get("metadata") or {})
     image = from_levels(levels, placement, rgb=rgb, metadata=metadata)
