@@ -50,7 +50,8 @@ def read_set(folder, extra=None):
         if path.suffix == ".gz":
             scan, truth = nibabel.load(path), nibabel.load(beside("truth"))
             spacing = tuple(float(step) for step in scan.header.get_zooms())
-            yield Case(np.asarray(scan.dataobj), np.asarray(truth.dataobj).astype(np.uint8), spacing)
+            image, truth = np.asarray(scan.dataobj), np.asarray(truth.dataobj).astype(np.uint8)
+            yield Case(image, truth * (image > 0) if extra == "stripped" else truth, spacing)
             continue
         case = Case(imread(path), imread(beside("truth")))
         if extra == "flair":
@@ -89,7 +90,7 @@ TASKS = {  # set, what else to read, our call, peers
     "mri-bias": ("brainweb-bias", None, unsupervised("mri"), MRI),
     "mri-slices": ("mrbrains", None, unsupervised("mri"), MRI),
     "mri-two-contrasts": ("mrbrains", "flair", unsupervised("mri"), ("mixture",)),
-    "mri-volumes": ("ibsr", None, unsupervised("mri"), MRI),
+    "mri-volumes": ("ibsr", "stripped", unsupervised("mri"), MRI),
     "texture-outex": ("outex", None, unsupervised("texture"), TEXTURE),
     "texture-grey": ("prague-grey", None, unsupervised("texture"), TEXTURE),
     "texture-colour": ("prague-colour", None, unsupervised("texture"), TEXTURE),

@@ -25,10 +25,11 @@ def test_a_mosaic_needs_no_settings(mosaic):
     assert result.model.evidence[result.model.evidence[:, 1].argmax(), 0] == 5
 
 
-def test_noisy_flat_areas_keep_their_corners():
+@pytest.mark.parametrize("seed", range(4))
+def test_noisy_flat_areas_keep_their_corners(seed):
     truth = np.ones((90, 90), int)
     truth[20:50, 10:70], truth[60:80, 30:45] = 2, 3
-    image = np.array([0, 120, 40, 200])[truth] + np.random.default_rng(0).normal(0, 12, truth.shape)
+    image = np.array([0, 120, 40, 200])[truth] + np.random.default_rng(seed).normal(0, 12, truth.shape)
     assert matched_accuracy(sslm.segment(image).labels, truth) > 0.998
 
 
@@ -141,3 +142,14 @@ def test_a_listener_hears_progress_and_can_cancel(mosaic):
         sslm.segment(mosaic.image, 5)
     assert "Learning the codebook" in heard
     assert "Labelling" not in heard
+
+
+def test_a_sliver_of_fill_inside_the_mask_costs_no_class(head):
+    brain = head.truth > 0
+    sliver = ndi.binary_dilation(brain) & ~brain
+    sliver[:, :42] = False
+    assert 0.02 < sliver.sum() / brain.sum() < 0.05
+    image = (head.image + 1500.0) * brain  # the fill then lies further from the tissues than they from each other
+    labels = sslm.segment(image, 3, mask=brain | sliver, preset="mri").labels
+    assert (labels == head.truth)[brain].mean() > 0.95
+    assert (labels[sliver] == 1).all()

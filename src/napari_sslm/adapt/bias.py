@@ -31,7 +31,7 @@ class BiasField:
     def evaluate(self, window: Window) -> Array:
         """The field on a window: float32 (C, Z, Y, X)."""
         z, y, x = (
-            _powers((np.arange(part.start, part.stop) - centre) / half).astype(np.float32)
+            _powers((np.arange(part.start, part.stop) - centre) / half)
             for part, centre, half in zip(window, self.centre, self.half_size, strict=True)
         )
         field = np.einsum("cijk,iz,jy->czyk", self.coefficients.astype(np.float32), z, y, optimize=True) @ x
@@ -40,14 +40,14 @@ class BiasField:
     def at(self, positions: Array) -> Array:
         """The field at (3, n) positions: (C, n)."""
         z, y, x = (_powers(axis) for axis in (positions - self.centre[:, None]) / self.half_size[:, None])
-        planes = self.coefficients.reshape(len(self.coefficients), -1, _DEGREE + 1) @ x
+        planes = self.coefficients.astype(np.float32).reshape(len(self.coefficients), -1, _DEGREE + 1) @ x
         field = (planes * (z[:, None] * y).reshape(-1, positions.shape[1])).sum(1)
         return np.exp(np.clip(field, -_LARGEST_LOG, _LARGEST_LOG))
 
 
 def _powers(coordinate: Array) -> Array:
-    coordinate = np.clip(coordinate, -1.1, 1.1)
-    return np.cumprod([np.ones_like(coordinate), *[coordinate] * _DEGREE], 0)
+    coordinate = np.clip(coordinate, -1.1, 1.1).astype(np.float32)
+    return np.array(list(itertools.accumulate([coordinate] * _DEGREE, np.multiply, initial=np.ones_like(coordinate))))
 
 
 def estimate_bias(values: Array, neighbours: Array, positions: Array) -> BiasField:
@@ -58,14 +58,15 @@ def estimate_bias(values: Array, neighbours: Array, positions: Array) -> BiasFie
     """
     low, high = positions.min(1), positions.max(1)
     centre, half = (low + high) / 2, np.maximum(high - low, 1) / 2
-    stencils = np.clip(np.concatenate([values[..., None], neighbours], -1), -0.5, 1.5).astype(np.float32)
-    roughness = stencils.var(-1).sum(0)
+    stencils = np.clip(np.array([values, *np.moveaxis(neighbours, -1, 0)], np.float32), -0.5, 1.5)
+    roughness = stencils.var(0).sum(0)
     flat = np.flatnonzero(roughness <= np.quantile(roughness, _FLAT_SHARE))
     flat = flat[:: -(-len(flat) // _POINTS)]
-    seen = stencils[:, flat].mean(-1)
+    seen = stencils.take(flat, -1).mean(0)
     axes = [_powers(axis) for axis in (positions[:, flat] - centre[:, None]) / half[:, None]]
     powers = np.array([p for p in itertools.product(range(_DEGREE + 1), repeat=3) if 0 < sum(p) <= _DEGREE])
-    basis = np.prod([axis[own] for axis, own in zip(axes, powers.T, strict=True)], 0).astype(np.float32)
+    powers = powers[~powers[:, high == low].any(1)] if (high > low).any() else powers
+    basis = axes[0][powers[:, 0]] * axes[1][powers[:, 1]] * axes[2][powers[:, 2]]
     shift = basis.mean(1)
     basis -= shift[:, None]
     stiffness = np.diag(_STIFFNESS * 4.0 ** (powers.sum(1) - 1))

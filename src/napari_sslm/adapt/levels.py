@@ -145,7 +145,8 @@ def correction_for(survey: Survey, reference: Levels, *, intensities: str, bias_
     values = (survey.values - low) / span
     bias = estimate_bias(values, (survey.neighbours - low[..., None]) / span[..., None], survey.positions)
     if intensities == "match":  # the top of the bulk is only known once the field is out
-        before, after = (np.percentile(one, _CORE[1], axis=1) for one in (values, values / bias.at(survey.positions)))
+        seen, field = values[:, ::4], bias.at(survey.positions[:, ::4])
+        before, after = (np.percentile(one, _CORE[1], axis=1) for one in (seen, seen / field))
         correction = replace(correction, span=correction.span * np.clip((after + 1e-3) / (abs(before) + 1e-3), 0.5, 2))
     return replace(correction, bias=bias)
 

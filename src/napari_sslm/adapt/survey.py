@@ -19,7 +19,7 @@ _PIECE_PIXELS = {2: 256**2, 3: 64**3}
 _PIECES = {2: 64, 3: 32}
 _MOST_TIMES = 8
 _POINTS = 40_000
-_LEAST_FILL_IN_MASK = 0.05
+LEAST_FILL_IN_MASK = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ def _read(image: Image, windows: list[tuple[int, Window]]) -> list[Frame]:
 def _leave_out_fill(image: Image, windows: list[tuple[int, Window]], pieces: list[Frame]) -> tuple[Image, list[Frame]]:
     whole = windows[0][1] == image.box
     fill = find_fill([piece.values for piece in pieces], None if whole else _corners(image))
-    if fill is None or (image.mask is not None and _share(pieces, fill) < _LEAST_FILL_IN_MASK):
+    if fill is None or (image.mask is not None and _share(pieces, fill) < LEAST_FILL_IN_MASK):
         return image, pieces
     pieces = [replace(piece, valid=piece.valid & ~border_fill(piece.values, fill)) for piece in pieces]
     if image.lazy or math.prod(image.shape) > _LABEL_WHOLE:

@@ -26,10 +26,10 @@ def _evidence(strengths: Array) -> Array:
     return np.c_[np.arange(len(strengths)) + 2, np.cumsum(np.log(np.clip(strengths, 0.1, 10)))]
 
 
-def spectral_evidence(eigenvalues: Array) -> Array:
+def spectral_evidence(eigenvalues: Array, faintest: float = _FAINTEST) -> Array:
     """K classes show as K - 1 eigenvalues that stand above the rest."""
     top, rest = float(eigenvalues[0]), float(eigenvalues[-1]) * (len(eigenvalues) >= EIGENVALUES)
-    return _evidence(eigenvalues / max(_FAINTEST, min(3.5 * rest, rest + 0.45 * (top - rest))))
+    return _evidence(eigenvalues / max(faintest, min(3.5 * rest, rest + 0.45 * (top - rest))))
 
 
 def count_evidence(table: Any, *, ordered: bool) -> Array:
@@ -40,7 +40,7 @@ def count_evidence(table: Any, *, ordered: bool) -> Array:
     eigenvalues = embed(table, EIGENVALUES)[0]
     if ordered and len(eigenvalues) == EIGENVALUES and eigenvalues[-1] > _CONTINUUM and table.shape[0] >= 32:
         return _peak_evidence(table)
-    return spectral_evidence(eigenvalues)
+    return spectral_evidence(eigenvalues, max(_FAINTEST, 0.2 * eigenvalues[0]))
 
 
 def _peak_evidence(table: Array) -> Array:

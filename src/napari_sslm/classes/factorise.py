@@ -13,6 +13,7 @@ from napari_sslm.progress import report
 from napari_sslm.similarity.embedding import embed
 
 _TINY = 1e-30
+_SMALL = 128
 
 
 def _ratio(pairs: Any, factor: Array) -> Any:
@@ -60,7 +61,7 @@ def factorise(pairs: Any, count: int, rng: np.random.Generator, *, rounds: int =
     marginal = np.asarray(pairs.sum(1), float)
     if (used := int(np.count_nonzero(marginal))) < count:
         raise too_few_values(count, used)
-    if not sparse.issparse(pairs) and np.count_nonzero(pairs) < pairs.size // 2:
+    if not sparse.issparse(pairs) and len(pairs) > _SMALL and np.count_nonzero(pairs) < pairs.size // 2:
         pairs = sparse.csr_array(pairs)
     values, vectors = embed(pairs, max(count - 1, 1))
     points = np.ascontiguousarray((vectors * np.sqrt(values + 1e-3)).T + 1e-3 * rng.random(vectors.T.shape))

@@ -116,13 +116,19 @@ class Image:
         """Load one time point, or a window of it, as a fresh copy. Non-finite pixels become 0 and invalid."""
         window = window or self.whole
         with np.errstate(over="ignore"):
-            values = load(self.data[(time, slice(None), *window)]).astype(np.float32, order="C")
+            values = _compact(self.data[(time, slice(None), *window)]).astype(np.float32, order="C")
         valid = np.ones(values.shape[1:], bool)
         if self.mask is not None:
-            valid &= load(self.mask[(time, *window)])
+            valid &= _compact(self.mask[(time, *window)])
         if self.data.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             valid &= finite.all(0)
             values[~finite] = 0
         if self.fill is not None:
             valid &= ~border_fill(values, self.fill)
         return Frame(values, valid, self.spacing, tuple(part.start for part in window))
+
+
+def _compact(window: Any) -> Array:
+    """A window in memory. One in another order, as scans are, is first copied as it lies: it then turns faster."""
+    array = load(window)
+    return array if abs(array.strides[-1]) <= 8 * array.itemsize else array.copy("K")
