@@ -1,13 +1,17 @@
-"""Every feature through the API and the command line, on generated inputs of two sizes. It needs no data.
+"""Every feature through the API, its dock and the command line, on generated inputs of two sizes. It needs no data.
 
-    python tests/benchmarks/speed.py [features] [first] [strokes]
+    xvfb-run -a python tests/benchmarks/speed.py [features] [first] [strokes] [--only FEATURE_PREFIX ...]
 
-Cold is the first call of a new process, imports included, with the kernels already compiled on disk. Memory is the
-most that NumPy holds during a call, beyond the input.
+Cold is the first call of a new process, with the kernels already compiled on disk; for the API, imports are included.
+A dock is timed from the click until its layers hold the result, without drawing: cold makes them, and warm updates
+them. A command is always cold, and reads and writes files. Memory is the most that NumPy holds during a call, beyond
+the input.
 """
 
+import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,29 +22,9 @@ from statistics import median
 
 import numpy as np
 import tifffile
+from features import FEATURES, SIDES, Case, tissue_with_strokes, write_inputs
 
 import napari_sslm as sslm
-
-SIDES = {"small": ((78, 104, 84), 512), "large": ((168, 224, 182), 1620)}
-FEATURES = {  # input, the call given the image, labels and a model, and the command's arguments
-    "MRI classes": ("head", lambda x, y, m: sslm.segment(x, 3), "segment {x} --classes 3"),
-    "Tissue classes": ("tissue", lambda x, y, m: sslm.segment(x, 3), "segment {x} --classes 3"),
-    "Texture classes": ("mosaic", lambda x, y, m: sslm.segment(x), "segment {x}"),
-    "Epitome classes": (
-        "tissue",
-        lambda x, y, m: sslm.segment(x, 3, codebook="epitome"),
-        "segment {x} --classes 3 --codebook epitome",
-    ),
-    "Strokes": ("tissue", lambda x, y, m: sslm.segment(x, scribbles=y), "segment {x} --scribbles {y}"),
-    "Train": ("head", lambda x, y, m: sslm.train(x, y), "train {x} --labels {y}"),
-    "Apply a model": ("head", lambda x, y, m: sslm.load(m).segment(x), "segment {x} --model {m}"),
-    "Regions, merge": ("tissue", lambda x, y, m: sslm.segment_regions(x), "regions {x}"),
-    "Regions, Pitman-Yor": (
-        "tissue",
-        lambda x, y, m: sslm.segment_regions(x, method="pitman-yor"),
-        "regions {x} --method pitman-yor",
-    ),
-}
 
 
 def timed(call, *args, **options):
@@ -49,68 +33,69 @@ def timed(call, *args, **options):
     return time.perf_counter() - began
 
 
-def tissue_with_strokes(side):
-    image = np.pad(sslm.samples.stained_tissue().image, ((0, side - 512), (0, side - 512), (0, 0)), "symmetric")
-    strokes = np.zeros(image.shape[:2], np.uint8)
-    for number, places in enumerate([[(100, 100), (60, 330), (350, 290)], [(270, 200), (300, 430), (420, 160)]], 1):
-        for y, x in places:
-            strokes[y : y + 3, x : x + 40] = number
-    return image, strokes
+def cold_and_warm(measure):
+    cold = measure()
+    return [cold, median(measure() for _ in range(5 if cold < 3 else 1))]
 
 
-def write_inputs(folder):
-    for size, (shape, side) in SIDES.items():
-        head, mosaic = sslm.samples.head_phantom(shape, rng=7), sslm.samples.texture_mosaic(side, rng=7)
-        pairs = {"head": (head.image, head.truth), "mosaic": (mosaic.image, mosaic.truth)}
-        for kind, arrays in (pairs | {"tissue": tissue_with_strokes(side)}).items():
-            for role, array in zip("xy", arrays, strict=True):
-                tifffile.imwrite(folder / f"{kind}-{size}-{role}.tif", array)
-        sslm.train(head.image, head.truth).save(folder / f"{size}.sslm")
-
-
-def paths(folder, feature, size):
-    kind = FEATURES[feature][0]
-    return {"x": folder / f"{kind}-{size}-x.tif", "y": folder / f"{kind}-{size}-y.tif", "m": folder / f"{size}.sslm"}
-
-
-def measure_here(folder, feature, size):
-    x, y, model = paths(Path(folder), feature, size).values()
-    arguments, call = (tifffile.imread(x), tifffile.imread(y), model), FEATURES[feature][1]
-    cold = timed(call, *arguments)
-    warm = median(timed(call, *arguments) for _ in range(3 if cold < 3 else 1))
+def through_api(feature, case):
+    call = feature.api(case, tifffile.imread(case.x), tifffile.imread(case.y))
+    seconds = cold_and_warm(lambda: timed(call))
     tracemalloc.start()
-    answer = call(*arguments)
+    answer = call()
     outputs = sum(getattr(answer, name, np.zeros(0)).nbytes for name in ("labels", "probabilities"))
-    print(json.dumps([cold, warm, tracemalloc.get_traced_memory()[1] / 1e6, outputs / 1e6]))
+    return [*seconds, tracemalloc.get_traced_memory()[1] / 1e6, outputs / 1e6]
 
 
-def measure(folder, feature, size, **environment):
-    command = [sys.executable, __file__, "here", str(folder), feature, size]
-    return json.loads(subprocess.check_output(command, env=os.environ | environment))
+def through_dock(feature, case):
+    import widgets
+
+    viewer = widgets.napari.Viewer(show_welcome_screen=False)
+    viewer.add_image(tifffile.imread(case.x))
+    viewer.add_labels(tifffile.imread(case.y), visible=False)
+    dock = widgets.open_dock(viewer, feature.dock)
+    dock.window().findChild(widgets.QOpenGLWidget).setUpdatesEnabled(False)
+    button = feature.fill(dock, case)
+    widgets.settle()
+    seconds = cold_and_warm(lambda: widgets.press(dock, button) / 1000)
+    assert "\N{WARNING SIGN}" not in dock.status.text(), dock.status.text()
+    viewer.close()
+    return seconds
 
 
-def features(folder):
-    print("| Feature | Size | API cold | API warm | Peak MB | Outputs MB | Command |")
-    for feature, (_, _, line) in FEATURES.items():
-        for size in SIDES:
-            cold, warm, peak, outputs = measure(folder, feature, size)
-            words = [word.format(**paths(folder, feature, size)) for word in line.split()]
-            out = Path(tempfile.mkdtemp(dir=folder)) / ("out.sslm" if words[0] == "train" else "out")
-            command = [Path(sys.executable).with_name("sslm"), *words, "--out", out]
-            whole = timed(subprocess.run, command, check=True, capture_output=True)
-            print(
-                f"| {feature} | {size} | {cold:.2f} | {warm:.2f} | {peak:.0f} | {outputs:.0f} | {whole:.2f} |",
-                flush=True,
-            )
+def through_command(feature, case):
+    words = [word.format(**vars(case)) for word in feature.command.split()]
+    shutil.rmtree(case.out, ignore_errors=True)
+    out = case.out / {"train": "out.sslm", "train-regions": "out.sslmr"}.get(words[0], "")
+    command = [Path(sys.executable).with_name("sslm"), *words, "--out", out]
+    return timed(subprocess.run, command, check=True, capture_output=True)
 
 
-def first(folder):
-    for feature in ("MRI classes", "Tissue classes", "Texture classes", "Strokes"):
-        cold = measure(folder, feature, "small", NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))[0]
-        print(f"{feature}: the first call after installing takes {cold:.1f} s", flush=True)
+def in_new_process(interface, folder, name, size, **environment):
+    command = [sys.executable, __file__, "--here", interface, str(folder), name, size]
+    return json.loads(subprocess.check_output(command, env=os.environ | environment).splitlines()[-1])
 
 
-def strokes(_):
+def features(folder, only):
+    print("| Feature | Size | API cold | API warm | Dock cold | Dock warm | Command | Peak MB | Outputs MB |")
+    for name, feature in FEATURES.items():
+        for size in SIDES if name.startswith(only) else ():
+            *seconds, peak, outputs = in_new_process("api", folder, name, size)
+            seconds += in_new_process("dock", folder, name, size)
+            command = f"{through_command(feature, Case(folder, feature.kind, size)):.2f}" if feature.command else ""
+            cells = [name, size, *(f"{one:.2f}" for one in seconds), command, f"{peak:.0f}", f"{outputs:.0f}"]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def first(folder, _):
+    for name in ("MRI classes", "Tissue classes", "Texture classes", "First strokes", "Regions, merge"):
+        cold = in_new_process("api", folder, name, "small", NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))[0]
+        print(f"{name}: the first call after installing takes {cold:.1f} s", flush=True)
+    command = [Path(sys.executable).with_name("sslm"), "--help"]
+    print(f"sslm --help: {median(timed(subprocess.check_output, command) for _ in range(5)):.2f} s")
+
+
+def strokes(*_):
     import peers
 
     image, painted = tissue_with_strokes(1024)
@@ -130,13 +115,23 @@ def strokes(_):
     print(f"Its visible slice: {1000 * ours:.0f} ms; all of it: {1000 * timed(painter.segment, painted):.0f} ms")
 
 
+def main():
+    parts = {part.__name__: part for part in (features, first, strokes)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--only", nargs="+", default=[""])
+    parser.add_argument("--here", nargs=4, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.here:
+        interface, folder, name, size = arguments.here
+        through = through_api if interface == "api" else through_dock
+        return print(json.dumps(through(FEATURES[name], Case(folder, FEATURES[name].kind, size))))
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.parts != ["strokes"]:
+            write_inputs(folder)
+        for part in arguments.parts:
+            parts[part](folder, tuple(arguments.only))
+
+
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["here"]:
-        measure_here(*sys.argv[2:])
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            chosen = sys.argv[1:] or ["features", "first", "strokes"]
-            if chosen != ["strokes"]:
-                write_inputs(Path(scratch))
-            for part in chosen:
-                {"features": features, "first": first, "strokes": strokes}[part](Path(scratch))
+    main()

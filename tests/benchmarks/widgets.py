@@ -54,8 +54,8 @@ def until(signal, action, done=lambda: True):
     return 1000 * (ends[0] - began)
 
 
-def press(dock):
-    return until(dock.runner.changed, dock.run_button.click, lambda: not dock.runner.busy)
+def press(dock, button=None):
+    return until(dock.runner.changed, (button or dock.run_button).click, lambda: not dock.runner.busy)
 
 
 def say(what, *times):
