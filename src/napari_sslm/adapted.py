@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from napari_sslm._types import Array, Window
 from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.codebooks.codes import Codes, Grid
+from napari_sslm.codebooks.recent import RecentCodes
 from napari_sslm.image import Image
 from napari_sslm.image.marks import Marks
 from napari_sslm.image.windows import extent, overlap, tile_shape, tiles, widen, within
@@ -37,6 +38,8 @@ class Adapted:
     """Class numbers that painted pixels keep."""
     codes: Mapping[int, Codes] = field(default_factory=dict)
     """By time, codes of the image's whole box that need not be computed again."""
+    recent: RecentCodes | None = None
+    """Shared by the models that successive strokes give."""
     _known_coarse: dict[int, Array | None] = field(default_factory=dict, init=False)
 
     @property
@@ -128,6 +131,10 @@ class Adapted:
             self._known_coarse[time] = self.model.decoder.coarse(self.codes[time])
         return self._known_coarse[time]
 
+    @serial_blas()
+    def _encode(self, time: int, window: Window) -> Codes:
+        return self.model.codebook.encode_frame(self.prepared.read(time, window))
+
     def _fill(self, time: int, window: Window, labels: Array, probabilities: Array) -> None:
         """Write a window's result into zeroed arrays of its shape."""
         image, classes = self.image, self.model.classes
@@ -137,8 +144,8 @@ class Adapted:
             codes, core, coarse = self.codes[time], within(window, image.box), self._coarse(time)
         else:
             wide = widen(window, self.halo, image.box, self.grid)
-            with serial_blas():
-                codes = self.model.codebook.encode_frame(self.prepared.read(time, wide))
+            find = partial(self._encode, time, wide)
+            codes = self.recent.get(time, wide, find) if self.recent else find()
             core, coarse = within(window, wide), None
         found = self.model.decoder.decode(codes, core, coarse)
         if [one.columns for one in classes] != [(column,) for column in range(len(found))]:

@@ -51,7 +51,7 @@ class Painter:
             return Adapted(self.model, self._prepared[0])
         learner = self._learner(fill=paints_fill(self._prepared[0], marks))
         model = learner.learn([marks], _PER_CLASS, "scribbles")
-        return Adapted(model, learner.sample.prepared[0], marks, learner.whole[0])
+        return Adapted(model, learner.sample.prepared[0], marks, learner.whole[0], learner.recent)
 
     def _learner(self, *, fill: bool) -> Learner:
         if fill not in self._learners:

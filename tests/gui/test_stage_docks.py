@@ -119,6 +119,8 @@ def test_the_probe_follows_a_mouse_drag_and_the_spatial_term(viewer, segmented):
     settle()
     assert likeness.data[90, :20].mean() > 2 * likeness.data[90, 70:].mean()
     np.testing.assert_allclose(pasted(viewer, dock)["likeness"], likeness.data)
+    click(dock.run_button)
+    assert dock.point.data.tolist() == [[90, 10]]
     viewer.window.remove_dock_widget(dock)
     assert "probe" not in viewer.layers
 

@@ -145,3 +145,15 @@ def test_screen_assembles_any_windows_and_computes_none_twice(requests):
         calls.clear()
         screen.labels(window)
         assert not calls
+
+
+def test_another_stroke_on_a_huge_image_reuses_the_codes_on_screen():
+    source, strokes = Endless(16_384, 1), np.zeros((16_384, 16_384), np.uint8)
+    strokes[100, 8000:8100], strokes[100, 8300:8400] = 1, 2
+    painter, window = sslm.Painter(source, preset="mri"), np.s_[0:1, 0:300, 8000:8400]
+    first = painter.adapt(strokes).decode_window(0, window)[0]
+    strokes[100, 8000:8100], read = 3, source.read
+    second = painter.adapt(strokes).decode_window(0, window)[0]
+    assert source.read == read
+    assert (first[0] == source.truth(window[1:])).mean() > 0.98
+    assert (second == np.where(first == 1, 3, 2)).mean() > 0.99

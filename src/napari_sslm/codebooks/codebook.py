@@ -143,6 +143,8 @@ class Codebook:
             view, back = on_grid(whole, self.pixel_size.spacing) if part.on_pixels else (whole, None)
             return from_grid(part.encode(view), back)
 
+        if sum(part.reach > 0 for part in parts) == 1:  # the one costly part then has the threads to itself
+            return self.assemble(frame, known, list(map(encode, parts)))
         return self.assemble(frame, known, parallel_map(encode, parts))
 
     def assemble(self, frame: Frame, known: Codes | None, own: list[Array]) -> Codes:

@@ -14,6 +14,7 @@ from napari_sslm.numerics.derivatives import slope_and_curvatures
 from napari_sslm.numerics.kmeans import nearest
 from napari_sslm.numerics.pyramid import block_mean, upsample
 from napari_sslm.progress import checkpoint, report
+from napari_sslm.threads import parallel_map
 
 _VALUE_SCALES = (0.8, 1.6, 3.2, 6.4)
 _SHAPE_SCALES = (0.8, 1.6, 3.2)
@@ -24,32 +25,31 @@ _BATCH = 8192
 _SIZE = 512
 
 
-def describe(frame: Frame, pixel: float, mixing: Array, enclosed: bool) -> Array:
-    """(D, Z, Y, X): values and shape at several scales, and how deep a pixel lies inside the valid area."""
+def describe(frame: Frame, where: Array, pixel: float, mixing: Array, enclosed: bool) -> list[Array]:
+    """D rows, at the flat indices `where`: values and shape at several scales, and the depth inside the valid area."""
     grid, presence = Grid(frame.spacing, frame.ndim), frame.valid.astype(np.float32)
     values = clipped(frame.values) * presence
-    count = len(values) * (1 + len(_VALUE_SCALES)) + 3 * len(_SHAPE_SCALES) + len(_DEPTH_SCALES)
-    out = np.empty((count, *frame.shape), np.float32)
-    rows = iter(out)
 
-    def put(planes: Array) -> None:
+    def picked(planes: Array) -> list[Array]:
         checkpoint()
-        for plane in planes:
-            next(rows)[:] = plane
+        return [plane.take(where) for plane in planes]
 
     def smooth(planes: Array, scale: float, *, mirror: bool) -> Array:
         level = max(grid.level(scale * pixel) - 1, 0)
         coarse = blur(block_mean(planes, grid.cell(level)), grid.sigmas(scale * pixel, level), mirror=mirror)
         return upsample(coarse, grid.cell(level), frame.shape)
 
-    put(values)
-    for scale in _VALUE_SCALES:
-        put(planes := smooth(values, scale, mirror=True))
-        if scale in _SHAPE_SCALES:
-            put(slope_and_curvatures(np.tensordot(mixing, planes, 1), np.divide(frame.spacing, pixel).tolist()))
-    for scale in _DEPTH_SCALES:
-        put(smooth(presence[None], scale, mirror=not enclosed))
-    return out
+    def appearance(scale: float) -> list[Array]:
+        planes, steps = smooth(values, scale, mirror=True), np.divide(frame.spacing, pixel).tolist()
+        if scale not in _SHAPE_SCALES:
+            return picked(planes)
+        return picked(planes) + picked(slope_and_curvatures(np.tensordot(mixing, planes, 1), steps))
+
+    def depth(scale: float) -> list[Array]:
+        return picked(smooth(presence[None], scale, mirror=not enclosed))
+
+    found = parallel_map(appearance, _VALUE_SCALES) + parallel_map(depth, _DEPTH_SCALES)
+    return picked(values) + [row for rows in found for row in rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +109,15 @@ class Learned:
         return 2.3 * max(_DEPTH_SCALES) * self.pixel
 
     def encode(self, frame: Frame) -> Array:
-        features = describe(frame, self.pixel, self.mixing, self.enclosed).reshape(-1, frame.valid.size)
         codes, where = np.zeros(frame.valid.size, np.uint16), np.flatnonzero(frame.valid)
-        for start in range(0, len(where), _BATCH):
+        rows = describe(frame, where, self.pixel, self.mixing, self.enclosed)
+
+        def quantise(start: int) -> None:
             checkpoint()
-            own = where[start : start + _BATCH]
-            codes[own] = nearest(self._embed(features.take(own, 1)), self.centres)
+            own = slice(start, start + _BATCH)
+            codes[where[own]] = nearest(self._embed(np.array([row[own] for row in rows])), self.centres)
+
+        parallel_map(quantise, range(0, len(where), _BATCH))
         return codes.reshape(frame.shape)
 
     def codewords(self) -> Array:

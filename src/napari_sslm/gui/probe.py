@@ -56,8 +56,17 @@ class ProbeDock(StageDock):
         super().close_down()
 
     def _begin(self, probe: Made[Any], inputs: Any) -> None:
+        image, before = probe.value.image, self._probe and self._probe.value.image
+        if (
+            before
+            and self._source is inputs.layers[0]
+            and before.axes == image.axes
+            and self.point in self.viewer.layers
+        ):
+            self._probe, self.viewer.layers.selection.active = probe, self.point  # the point stays where it was put
+            return self._follow()
         self._release()
-        self._probe, self._source, image = probe, inputs.layers[0], probe.value.image
+        self._probe, self._source = probe, inputs.layers[0]
         field, placement = image.for_layer(np.broadcast_to(0, image.axes.label_shape))
         index = np.clip(np.rint(np.array(field.shape) / 2 - 0.5), 0, None)
         size = max(field.shape[-2:]) / 45

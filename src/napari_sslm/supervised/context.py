@@ -53,9 +53,9 @@ def learn_context(
         one, time, tile, points, numbers = jobs[number]
         wide = widen(tile, [math.ceil(32 * pixel / step) for step in one.image.spacing], one.image.box, (8, 8, 8))
         frame = one.read(time, wide)
-        local = tuple(points - np.array([part.start for part in wide])[:, None])
-        valid = frame.valid[local]
-        return describe(frame, pixel, mixing, enclosed)[(slice(None), *local)].T[valid], numbers[valid]
+        where = np.ravel_multi_index(tuple(points - np.array([part.start for part in wide])[:, None]), frame.shape)
+        valid = frame.valid.take(where)
+        return np.stack(describe(frame, where[valid], pixel, mixing, enclosed), 1), numbers[valid]
 
     features, classes = (np.concatenate(part) for part in zip(*parallel_map(look, range(len(jobs))), strict=True))
     features[:, :-3] *= np.exp(rng.normal(0, _GAIN_JITTER, (len(features), 1)))  # other scans are matched only roughly

@@ -11,6 +11,7 @@ from napari_sslm.adapt.prepared import Prepared
 from napari_sslm.classes.decoder import Decoder
 from napari_sslm.codebooks.codebook import Codebook
 from napari_sslm.codebooks.codes import Codes
+from napari_sslm.codebooks.recent import RecentCodes
 from napari_sslm.image.frame import draw_valid
 from napari_sslm.image.marks import Marks
 from napari_sslm.image.windows import extent, tile_shape, widen
@@ -42,6 +43,7 @@ class Learner:
         self._views = views_of(self.similarity, sample)
         self._terms = self._views + list(widened(base.decoder, codebook.size, 0).terms if base else ())
         self._planes: dict[Any, Planes] = {}
+        self.recent = RecentCodes()
         self.whole = [sample.whole(number) for number in range(len(sample.prepared))]
         """For each image, by time, the codes of its whole box where they are held."""
         generator, total = np.random.default_rng(0), sum(np.count_nonzero(codes.valid) for codes in sample.codes)

@@ -115,12 +115,12 @@ class Planes:
         around = np.ravel_multi_index(tuple(points[:, None] + offsets[kept].T[..., None]), codes.shape, mode="clip")
         shares = np.asarray(weights)[kept, None] * codes.valid.ravel()[around]
         padded = np.concatenate([term.table, np.zeros_like(term.table[:1])]).astype(np.float32)
-        rows = np.sum([padded.take(codes.values[part].ravel()[around], 0) for part in codes.parts_in(term.table)], 0)
-        if not rows.ndim:
-            return np.zeros((points.shape[1], term.table.shape[1]), np.float32)
+        rows = np.zeros((*around.shape, padded.shape[1]), np.float32)
+        for part in codes.parts_in(term.table):
+            rows += padded.take(codes.values[part].ravel()[around], 0)
         if term.floor:
             rows = np.maximum(rows - rows.max(-1, keepdims=True), -term.floor)
-        return np.einsum("cn,cnd->nd", shares / shares.sum(0), rows)
+        return np.einsum("cn,cnd->nd", (shares / shares.sum(0)).astype(np.float32), rows)
 
 
 def multiplied_out(views: list[Term], weights: Array) -> tuple[Term, ...]:

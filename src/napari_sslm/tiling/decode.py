@@ -29,7 +29,7 @@ def lazy_segmentation(adapted: "Adapted") -> tuple[Any, Any]:
     image, tile = adapted.image, tile_of(adapted)
     token = _token(adapted, tile)
     bare = replace(image, metadata={}, pyramid=())  # what each of a cluster's workers is sent, once
-    job = replace(adapted, prepared=replace(adapted.prepared, source=bare, image=bare), codes={})
+    job = replace(adapted, prepared=replace(adapted.prepared, source=bare, image=bare), codes={}, recent=None)
     chunks = da.core.normalize_chunks((1, *tile), (image.n_times, *image.shape))
     pairs = da.map_blocks(
         _decode,
