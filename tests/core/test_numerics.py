@@ -13,7 +13,7 @@ from napari_sslm.numerics.derivatives import slope_and_curvatures
 from napari_sslm.numerics.kmeans import kmeans, nearest
 from napari_sslm.numerics.pyramid import block_mean, upsample
 from napari_sslm.numerics.softmax import softmax, winners
-from napari_sslm.supervised.logistic import fit_logistic
+from napari_sslm.supervised.logistic import Logistic
 
 quick = settings(max_examples=30, deadline=None, derandomize=True)
 shapes = st.tuples(st.integers(1, 5), st.integers(1, 19), st.integers(1, 23))
@@ -109,5 +109,5 @@ def test_logistic_regression_agrees_with_scikit_learn():
     features = noise(300, 4) + np.eye(4, dtype=np.float32)[classes]
     expected = LogisticRegression(tol=1e-8).fit(features, classes)
     with_one = np.c_[features, np.ones(300, np.float32)]
-    found = fit_logistic(with_one, np.eye(3)[classes].T, np.full(300, 1 / 300), np.eye(4) / 300, rounds=150)
+    found = Logistic(with_one, np.full(300, 1 / 300), np.eye(4) / 300).fit(np.eye(3)[classes].T, 150)
     np.testing.assert_allclose(found[:, :-1], expected.coef_, atol=2e-3)

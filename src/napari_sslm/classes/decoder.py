@@ -15,6 +15,7 @@ from napari_sslm.image.windows import widen, within
 from napari_sslm.limits import MAX_CLASSES
 from napari_sslm.numerics.pyramid import upsample
 from napari_sslm.numerics.softmax import softmax
+from napari_sslm.threads import parallel_map
 
 _COARSE = 2
 
@@ -121,6 +122,8 @@ class Decoder:
     def scores(self, codes: Codes, level: int = 0, coarse: Array | None = None) -> Array:
         """(K, Z, Y, X) scores on the cells of `level`, from the terms and smoothing of that level and coarser ones."""
         grid, total, reached = codes.grid, coarse, _COARSE
+        wide = [term for term in self.terms if coarse is None and grid.level(term.scale) >= max(level, _COARSE)]
+        known = dict(zip(wide, parallel_map(lambda term: term.evaluate(codes), wide), strict=True))
         for now in range(max(self.top_level(grid), level) if coarse is None else _COARSE - 1, level - 1, -1):
             terms = [term for term in self.terms if grid.level(term.scale) == now]
             steps = [step for step in self.smoothing if step.scale and grid.level(step.grain) == now]
@@ -133,7 +136,7 @@ class Decoder:
                 ratio = [a // b for a, b in zip(grid.cell(reached), grid.cell(now), strict=True)]
                 total = upsample(total, ratio, codes.cells(now))
             for term in terms:
-                total += term.evaluate(codes)
+                total += known[term] if term in known else term.evaluate(codes)
             for step in steps:
                 total = step.apply(total, codes)
             reached = now

@@ -173,7 +173,13 @@ class Segmenter(QObject):
     def _show(self, work: Work, made: "Made[Result]", maps: dict[str, Any]) -> None:
         self._previewed = None
         work.take(made, maps)
-        layers.show_result(work)
+        present = work.outputs.layers
+        if "labels" in present or "probability" in present or not work.wants_probability or self._runner.busy:
+            layers.show_result(work)
+        else:  # napari holds up the window for each layer that it adds, so the second gets a turn of its own
+            layers.show_result(work, probability=False)
+            work.wants_probability, reads = True, [*_read_by(work), work.outputs.layers["labels"]]
+            self._runner.start(lambda: None, lambda _: layers.show_result(work), reads=reads)
         self._session.publish(work)
         self.on_shown()
 

@@ -115,7 +115,8 @@ class _Relay(QObject):
         future.add_done_callback(lambda _: self._ended.emit())
 
     def _hand_over(self) -> None:
-        while (future := next((one for one in self.running if one.done()), None)) is not None:
+        """Each job signals once, and the window answers between two."""
+        if (future := next((one for one in self.running if one.done()), None)) is not None:
             self.running.pop(future)(future)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from napari_sslm._types import Array
 from napari_sslm.classes.decoder import Decoder, Term
 from napari_sslm.supervised.examples import FOLDS, Examples
-from napari_sslm.supervised.logistic import fit_logistic, log_shares
+from napari_sslm.supervised.logistic import Logistic, log_shares
 from napari_sslm.supervised.views import multiplied_out
 
 _FEW_STROKES = 12
@@ -74,7 +74,7 @@ def fit_classifier(
         centred = others - others.mean(0)
         penalty = penalty * 0.8**crowding + _SPREAD_PENALTY * crowding / len(centred) * (centred.T @ centred)
     penalty *= max(scarcity, 2e-3)
-    fitted = fit_logistic(with_constant(known), examples.targets, examples.weights, penalty, rounds=80 if whole else 25)
+    fitted = Logistic(with_constant(known), examples.weights, penalty).fit(examples.targets, 80 if whole else 25)
     if whole:
         fitted[:, -1] += 0.9 * np.log(np.bincount(examples.classes, examples.areas))
     else:

@@ -8,7 +8,7 @@ from napari_sslm._types import Array
 from napari_sslm.classes.decoder import Decoder, Term
 from napari_sslm.supervised.classifier import per_column, view_gains, with_constant
 from napari_sslm.supervised.examples import Examples
-from napari_sslm.supervised.logistic import fit_logistic, normalised
+from napari_sslm.supervised.logistic import Logistic, normalised
 from napari_sslm.supervised.views import multiplied_out
 
 _USUAL_LEAD = 3
@@ -68,11 +68,10 @@ def correct(
     given = np.c_[painted - _MARGIN * targets * wrong, anchors]
     belief = normalised(np.where(np.arange(count)[:, None] < base.n_classes, anchors, -np.inf))
     strokes = weight * examples.weights * examples.count * np.where(wrong, 1, 0.5)
-    weights, fitted = np.r_[strokes, np.full(len(unlabelled), 1 / len(unlabelled))], None
+    weights = np.r_[strokes, np.full(len(unlabelled), 1 / len(unlabelled))]
+    regression, fitted = Logistic(features, weights, penalty * np.eye(width)), None
     for _ in range(round(rounds)):
-        fitted = fit_logistic(
-            features, np.c_[targets, belief], weights, penalty * np.eye(width), given=given, start=fitted, rounds=20
-        )
+        fitted = regression.fit(np.c_[targets, belief], 20, given=given, start=fitted)
         now = anchors + fitted @ features[len(wanted) :].T
         moved = (now.argmax(0) != belief.argmax(0)) & np.isin(now.argmax(0), wanted[wrong])
         belief[:, moved] = np.arange(count)[:, None] == now.argmax(0)[moved]  # pixels like the strokes stop resisting

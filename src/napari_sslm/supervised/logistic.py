@@ -14,32 +14,27 @@ def normalised(scores: Array) -> Array:
     return odds / odds.sum(0)
 
 
-def fit_logistic(
-    features: Array,
-    targets: Array,
-    weights: Array,
-    penalty: Array,
-    *,
-    given: Array | float = 0.0,
-    start: Array | None = None,
-    rounds: int = 25,
-) -> Array:
-    """(K, D) coefficients that minimise the weighted cross-entropy of ``given + coefficients @ features.T``.
+class Logistic:
+    """Weighted points, ready for any number of fits. Steps use one fixed bound on the curvature, with momentum.
 
-    `features` are float32 (n, D), the last column being 1 and free of the quadratic `penalty`, (D - 1, D - 1);
-    `targets` are (K, n).
-    Steps use one fixed bound on the curvature, with Nesterov's momentum.
+    `features` are float32 (n, D), the last column being 1 and free of the quadratic `penalty`, (D - 1, D - 1).
     """
-    weights, targets = weights.astype(np.float32), targets.astype(np.float32)
-    ridge = np.pad(penalty, (0, 1)).astype(np.float32) + np.float32(1e-6) * np.eye(features.shape[1], dtype=np.float32)
-    scaled = features * np.sqrt(0.3 * weights)[:, None]
-    inverse = np.linalg.inv(scaled.T @ scaled + ridge)
-    current = ahead = np.zeros((len(targets), features.shape[1]), np.float32) if start is None else start
-    for done in range(rounds):
-        errors = (targets - normalised(ahead @ features.T + given)) * weights
-        stepped = ahead + (errors @ features - ahead @ ridge) @ inverse
-        current, ahead = stepped, stepped + np.float32(done / (done + 3)) * (stepped - current)
-    return current
+
+    def __init__(self, features: Array, weights: Array, penalty: Array) -> None:
+        self._features, self._columns, self._weights = features, features.T.copy(), weights.astype(np.float32)
+        self._ridge = (np.pad(penalty, (0, 1)) + 1e-6 * np.eye(features.shape[1])).astype(np.float32)
+        scaled = features * np.sqrt(0.3 * self._weights)[:, None]
+        self._inverse = np.linalg.inv(scaled.T @ scaled + self._ridge)
+
+    def fit(self, targets: Array, rounds: int, *, given: Array | float = 0.0, start: Array | None = None) -> Array:
+        """(K, D) coefficients that bring the softmax of ``given + coefficients @ features.T`` to (K, n) `targets`."""
+        features, targets = self._features, targets.astype(np.float32)
+        current = ahead = np.zeros((len(targets), features.shape[1]), np.float32) if start is None else start
+        for done in range(rounds):
+            errors = (targets - normalised(ahead @ self._columns + given)) * self._weights
+            stepped = ahead + (errors @ features - ahead @ self._ridge) @ self._inverse
+            current, ahead = stepped, stepped + np.float32(done / (done + 3)) * (stepped - current)
+        return current
 
 
 def log_shares(scores: Array) -> Array:
