@@ -197,3 +197,18 @@ def test_the_slice_in_view_of_a_time_series_with_channels_inside(viewer):
     viewer.dims.order = (0, 2, 3, 1, 4)
     spin()
     assert slice_in_view(viewer, strokes, image) == (2, np.s_[0:5, 7:8, 0:24])
+
+
+def test_a_waiting_stroke_brings_no_result_for_a_deleted_image(viewer):
+    image = viewer.add_image(bands()[0])
+    dock = run(viewer, 3)
+    click(dock.result.paint_button)
+    work = dock.work
+    stroke(work.strokes, 2, (10, 10), (10, 40))
+    settle()
+    dock.run_button.click()
+    dock.segmenter.update(work)
+    viewer.layers.remove(image)
+    settle()
+    assert dock.session.current is None
+    assert not dock.result.paint_button.isEnabled()

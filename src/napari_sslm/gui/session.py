@@ -123,7 +123,6 @@ class Session:
 
     def _removed(self, event: Any) -> None:
         layer = event.value
-        self.removed.emit(layer)
         if (gone := self.works.pop(layer, None)) is not None:
             self.current = None if gone is self.current else self.current
             if gone.made and (gone.made.value.adapted.strokes is not None or gone.edits.names or gone.edits.merges):
@@ -131,6 +130,7 @@ class Session:
         for work in self.works.values():
             if work.strokes is layer:
                 work.lose_strokes()
+        self.removed.emit(layer)  # only now, since stopping a job starts any work that waited for it
         self.layers_changed.emit()
         self.changed.emit()
 
