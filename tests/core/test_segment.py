@@ -153,3 +153,12 @@ def test_a_sliver_of_fill_inside_the_mask_costs_no_class(head):
     labels = sslm.segment(image, 3, mask=brain | sliver, preset="mri").labels
     assert (labels == head.truth)[brain].mean() > 0.95
     assert (labels[sliver] == 1).all()
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_small_black_object_that_is_no_fill_keeps_its_class(masked):
+    truth = np.ones((200, 200), int)
+    truth[:, 100:], truth[80:115, 40:75] = 2, 3
+    image = np.array([0, 120, 200, 0])[truth] + np.random.default_rng(0).normal(0, 10, truth.shape) * (truth < 3)
+    labels = sslm.segment(image, 3, preset="mri", mask=truth > 0 if masked else None).labels
+    assert matched_accuracy(labels, truth) > 0.995

@@ -19,6 +19,8 @@ class Prepared:
     windows: list[tuple[int, Window]] = field(repr=False)
     """Times and windows from all over the image that hold valid pixels."""
     notes: tuple[str, ...] = ()
+    keeps_fill: bool = False
+    """As its survey found."""
 
     def read(self, time: int, window: Window) -> Frame:
         """A corrected window, with values mostly between 0 and 1. Its origin counts from the image's box."""

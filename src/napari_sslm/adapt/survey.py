@@ -36,6 +36,8 @@ class Survey:
     """(C, n, m): the direct neighbours of each, or the pixel itself in place of one that is not valid."""
     positions: Array
     """(3, n): their indices in the image."""
+    keeps_fill: bool = False
+    """Whether a sliver of constant fill lies inside the mask, and so is classed with the rest."""
 
     @cached_property
     def distinct(self) -> int:
@@ -60,16 +62,20 @@ def survey(image: Image, *, drop_fill: bool) -> Survey:
     """Read `image`, or tiles from all over it if it is large. Raise ValueError if it has no usable pixel."""
     rng = np.random.default_rng(0)
     windows = _choose_windows(image, rng)
-    pieces = _read(image, windows)
-    if drop_fill:
-        image, pieces = _leave_out_fill(image, windows, pieces)
+    pieces, whole, keeps_fill = _read(image, windows), windows[0][1] == image.box, False
+    if drop_fill and (fill := find_fill([p.values for p in pieces], None if whole else _corners(image))) is not None:
+        if image.mask is None or (share := _share(pieces, fill)) >= LEAST_FILL_IN_MASK:
+            image, pieces = _leave_out_fill(image, windows, pieces, fill, whole=whole)
+        else:
+            keeps_fill = share > 0
     counts = np.array([np.count_nonzero(piece.valid) for piece in pieces])
     if not counts.any():
         raise ValueError(f"{image.name!r} has no usable pixel: all are masked, constant fill or not finite")
     shares = np.ceil(_POINTS * counts / counts.sum()).astype(int)
     drawn = [_stencils(piece, piece.draw(share, rng)) for piece, share in zip(pieces, shares, strict=True) if share]
     values, neighbours, positions = (np.concatenate(part, 1) for part in zip(*drawn, strict=True))
-    return Survey(image, [one for one, n in zip(windows, counts, strict=True) if n], values, neighbours, positions)
+    used = [one for one, n in zip(windows, counts, strict=True) if n]
+    return Survey(image, used, values, neighbours, positions, keeps_fill)
 
 
 def _choose_windows(image: Image, rng: np.random.Generator) -> list[tuple[int, Window]]:
@@ -109,11 +115,9 @@ def _read(image: Image, windows: list[tuple[int, Window]]) -> list[Frame]:
     return parallel_map(read, range(len(windows)))
 
 
-def _leave_out_fill(image: Image, windows: list[tuple[int, Window]], pieces: list[Frame]) -> tuple[Image, list[Frame]]:
-    whole = windows[0][1] == image.box
-    fill = find_fill([piece.values for piece in pieces], None if whole else _corners(image))
-    if fill is None or (image.mask is not None and _share(pieces, fill) < LEAST_FILL_IN_MASK):
-        return image, pieces
+def _leave_out_fill(
+    image: Image, windows: list[tuple[int, Window]], pieces: list[Frame], fill: Array, *, whole: bool
+) -> tuple[Image, list[Frame]]:
     pieces = [replace(piece, valid=piece.valid & ~border_fill(piece.values, fill)) for piece in pieces]
     if image.lazy or math.prod(image.shape) > _LABEL_WHOLE:
         return replace(image, fill=fill), pieces

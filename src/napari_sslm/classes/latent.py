@@ -21,7 +21,7 @@ def fit_latent(similarity: Similarity, count: int | None, settings: Settings, rn
     """Find `count` latent classes, or choose how many."""
     codebook, evidence = similarity.codebook, None
     gaussian, pairs = settings.gaussian and not codebook.reach, similarity.joint.astype(float)
-    if gaussian:
+    if gaussian and similarity.sample is not None and any(one.keeps_fill for one in similarity.sample.prepared):
         pairs = _without_black(pairs, codebook.brightness[0], count or 0)
     if count is None:
         count = best_count(evidence := count_evidence(pairs, ordered=codebook.kinds == ("intensity",)))

@@ -132,7 +132,7 @@ class Codebook:
             surveyed, self.levels, intensities=self.settings.intensities, bias_field=self.settings.bias_field
         )
         usable = replace(used if self.fill_painted else surveyed.image, spacing=converted.spacing)
-        return Prepared(image, usable, correction, surveyed.windows, notes)
+        return Prepared(image, usable, correction, surveyed.windows, notes, surveyed.keeps_fill)
 
     def encode_frame(self, frame: Frame, known: Codes | None = None) -> Codes:
         """The codes of a prepared frame. `known` holds those of the first parts, if they are at hand."""
