@@ -1,5 +1,6 @@
 """Choosing images with their labels, to train on."""
 
+import weakref
 from typing import Any
 
 from qtpy.QtCore import Signal
@@ -17,7 +18,7 @@ class Pair(QWidget):
 
     def __init__(self, session: Session, number: int, used: list[Any]) -> None:
         super().__init__()
-        self._session, self._used = session, used
+        self._session, self._used = session, weakref.WeakSet(used)
         image = LayerChoice(session, is_image, "An image to learn from.", none="none" if number > 1 else "")
         self.chooser = InputChooser(session, image)
         self.labels = LayerChoice(session, is_labels, "Its whole or partial labels, with 0 where nothing is known.")
