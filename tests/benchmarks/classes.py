@@ -91,6 +91,7 @@ TASKS = {  # set, what else to read, our call, peers
     "mri-slices": ("mrbrains", None, unsupervised("mri"), MRI),
     "mri-two-contrasts": ("mrbrains", "flair", unsupervised("mri"), ("mixture",)),
     "mri-volumes": ("ibsr", "stripped", unsupervised("mri"), MRI),
+    "mri-volumes-with-fill": ("ibsr", None, unsupervised("mri"), MRI),
     "texture-outex": ("outex", None, unsupervised("texture"), TEXTURE),
     "texture-grey": ("prague-grey", None, unsupervised("texture"), TEXTURE),
     "texture-colour": ("prague-colour", None, unsupervised("texture"), TEXTURE),
